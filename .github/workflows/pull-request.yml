@@ -18,6 +18,7 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+          fetch-depth: 0  # The upgrade test deploys release 0.1.0.
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
