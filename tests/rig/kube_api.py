@@ -1,21 +1,20 @@
 """Starts etcd, kube-apiserver, the scheduler and the workload controllers, and talks to them."""
 
 import json
-import os
 from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
 
 import requests
 import yaml
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from tests.rig import crds
 from tests.rig.loopback import free_port, running, wait_until
 from tests.rig.resources import Refused
 from tests.rig.tools import program
 
 ADMIN_TOKEN = "rig-admin"
-CRDS = os.environ.get("GKE_AI_CRDS")
+CRDS = crds.find()  # A folder, or None. test_crds.py reports when it is missing.
 
 
 class KubeApi:
@@ -134,7 +133,7 @@ def _ready(api):
 def _install_crds(api):
     if not CRDS:
         return
-    for file in sorted(Path(CRDS).glob("*.yaml")):
+    for file in sorted(CRDS.glob("*.yaml")):
         definition = yaml.load(file.read_text(), yaml.CSafeLoader)
         api.request("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", definition)
         spec = definition["spec"]
