@@ -1,7 +1,7 @@
 """The Node objects that GKE would register for a node pool.
 
 Everything here comes from the pool's inputs and Google's documents. It must never import the product,
-or a wrong figure there would agree with itself.
+or a wrong figure there would agree with itself. tests/planning/test_real_nodes.py holds both to real nodes.
 """
 
 import math
@@ -51,6 +51,8 @@ GIB_PER_CPU = {
 PARTITIONS = {"1g": 7, "2g": 3, "3g": 2, "4g": 1, "7g": 1}
 PARTITIONS |= {"1g.20gb": 4, "1g.35gb": 4, "1g.45gb": 4, "1g.24gb": 4, "2g.48gb": 2}
 HYPERDISK_ONLY = ("ct6e", "tpu7x", "g4", "a3-ultragpu", "a4")
+# An assumption: no public report shows a node with our add-ons.
+DAEMON_SETS = {"cpu": 400, "memory": 700, "pods": 12}  # Millicores, MiB and slots.
 EFFECTS = {"NO_SCHEDULE": "NoSchedule", "PREFER_NO_SCHEDULE": "PreferNoSchedule", "NO_EXECUTE": "NoExecute"}
 
 
@@ -161,7 +163,7 @@ def _tiered(amount, tiers):
 
 
 def _allocatable(pool):
-    """What is left for our pods after GKE's reservations and its DaemonSets (12 pods, 400m, 700 MiB)."""
+    """What is left for our pods after GKE's reservations and its DaemonSets."""
     config = pool["nodeConfig"]
     cpus, gib, ssds = _machine(config["machineType"])
     max_pods = pool.get("maxPodsPerNode", 110)
@@ -169,16 +171,17 @@ def _allocatable(pool):
     reserved_millicores = _tiered(cpus, [(1, 60), (1, 10), (2, 5), (math.inf, 2.5)])
     reserved_millicores += 400 if max_pods > 110 else 0
     reserved_gib = _tiered(gib, [(4, 0.25), (4, 0.2), (8, 0.1), (112, 0.06), (math.inf, 0.02)])
+    memory_mib = int((gib - reserved_gib) * 1024 - max(gib * 1024 * 0.025, 230)) - 100
 
     if ssds := dig(config, "ephemeralStorageLocalSsdConfig.localSsdCount", ssds):
-        storage_gib = 375 * ssds * 0.9 - {1: 50, 2: 75}.get(ssds, 100)
+        storage_gib = ((368.95 if ssds <= 8 else 371.9) * ssds - 1) * 0.9 - {1: 50, 2: 75}.get(ssds, 100)
     else:
         disk = config.get("diskSizeGb", 100)
-        storage_gib = disk * 0.94 * 0.9 - min(disk * 0.5, disk * 0.35 + 6, 100)
+        storage_gib = (disk * 0.984 - 4.2) * 0.9 - min(disk // 2, disk * 35 // 100 + 6, 100)
 
     return {
-        "cpu": f"{int(cpus * 1000 - reserved_millicores) - 400}m",
-        "memory": f"{int((gib * 0.975 - reserved_gib) * 1024) - 100 - 700}Mi",
+        "cpu": f"{int(cpus * 1000 - reserved_millicores) - DAEMON_SETS['cpu']}m",
+        "memory": f"{memory_mib - DAEMON_SETS['memory']}Mi",
         "ephemeral-storage": f"{int(storage_gib * 1024)}Mi",
-        "pods": str(max_pods - 12),
+        "pods": str(max_pods - DAEMON_SETS["pods"]),
     }

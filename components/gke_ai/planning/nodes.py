@@ -1,4 +1,7 @@
-"""What a node has left for pods after GKE takes its part."""
+"""What a node has left for pods after GKE takes its part.
+
+tests/planning/test_real_nodes.py holds these figures to real nodes, and names its sources.
+"""
 
 from typing import NamedTuple
 
@@ -30,8 +33,10 @@ DAEMON_SETS = Resources(millicores=400, memory=700 * MIB, pods=12)
 # GKE adds this container to each pod that mounts a bucket.
 BUCKET_SIDECAR = Resources.of("250m", "256Mi", "5Gi")
 
-_MEMORY_AFTER_KERNEL = 0.975
+_KERNEL_MEMORY_SHARE = 0.025
+_MIN_KERNEL_MEMORY = 230 * MIB
 _EVICTION_MEMORY = 100 * MIB
+_STORAGE_AFTER_EVICTION = 0.9
 _CPU_TIERS = ((1, 0.06), (1, 0.01), (2, 0.005), (float("inf"), 0.0025))
 # GKE 1.37 and later reserve this much or less.
 _MEMORY_TIERS = ((4, 0.25), (4, 0.20), (8, 0.10), (112, 0.06), (float("inf"), 0.02))
@@ -41,7 +46,8 @@ def free_for_pods(machine: Machine, devices: int, disk_gb: int, max_pods: int) -
     reserved_millicores = round(1000 * _tiered(machine.vcpus, _CPU_TIERS))
     if max_pods > DEFAULT_MAX_PODS:
         reserved_millicores += 400
-    memory_gib = machine.memory_gib * _MEMORY_AFTER_KERNEL - _tiered(machine.memory_gib, _MEMORY_TIERS)
+    kernel_gib = max(machine.memory_gib * _KERNEL_MEMORY_SHARE, _MIN_KERNEL_MEMORY / GIB)
+    memory_gib = machine.memory_gib - kernel_gib - _tiered(machine.memory_gib, _MEMORY_TIERS)
     return Resources(
         devices=devices,
         millicores=1000 * machine.vcpus - reserved_millicores - DAEMON_SETS.millicores,
@@ -52,13 +58,17 @@ def free_for_pods(machine: Machine, devices: int, disk_gb: int, max_pods: int) -
 
 
 def _storage_gib(machine: Machine, disk_gb: int) -> float:
-    if machine.local_ssds:
-        return machine.local_ssds * LOCAL_SSD_GIB * 0.9 - min(25 + 25 * machine.local_ssds, 100)
+    if ssds := machine.local_ssds:
+        # The file system's own data takes a smaller part of a large array.
+        file_system_gib = ssds * (LOCAL_SSD_GIB - (6.05 if ssds <= 8 else 3.1)) - 1
+        return file_system_gib * _STORAGE_AFTER_EVICTION - min(25 + 25 * ssds, 100)
     return boot_disk_gib(disk_gb)
 
 
 def boot_disk_gib(disk_gb: int) -> float:
-    return disk_gb * 0.94 * 0.9 - min(0.5 * disk_gb, 0.35 * disk_gb + 6, 100)
+    # The file system's own data takes 1.6%, and the operating system's partitions take 4.2 GiB.
+    file_system_gib = disk_gb * 0.984 - 4.2
+    return file_system_gib * _STORAGE_AFTER_EVICTION - min(disk_gb // 2, disk_gb * 35 // 100 + 6, 100)
 
 
 def _tiered(amount: float, tiers: tuple[tuple[float, float], ...]) -> float:
