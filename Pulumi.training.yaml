@@ -3,8 +3,8 @@ config:
   gcp:region: us-central1
   gke-ai:tpu_vms:
     bert:
-      accelerator_type: v3-8
-      zone: europe-west4-a
+      accelerator_type: v5litepod-4
+      zone: us-central1-a
       framework: pytorch
       packages: [transformers==4.57.6, pyarrow==25.0.1]
       script: examples/training/bert_glue.py

@@ -161,3 +161,7 @@ def test_a_users_image_runs_as_it_is_on_a_single_host():
 def test_a_job_needs_something_to_run_and_warns_of_a_pool_that_keeps_billing(script):
     refusal("training_jobs.run.script", **job())
     assert "goes on billing" in said(holds(**job({**SLICE, "slices": 1}, script=script)).findings.warnings)
+
+
+def test_a_zone_that_google_must_open_is_warned_of():
+    assert "only for projects that Google has let in" in said(holds(tpu_vms={"lab": LAB}).findings.warnings)

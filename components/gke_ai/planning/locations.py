@@ -11,6 +11,8 @@ _MOST_ZONES_NAMED = 8
 def where_offered(offered: Mapping[str, bool], region: str) -> str:
     """The open zones of the region or, if it has none, the closest by name elsewhere."""
     open_zones = [zone for zone, is_open in offered.items() if is_open]
+    if offered and not open_zones:
+        return f"{', '.join(offered)}, for projects that Google has let in"
     if here := [zone for zone in open_zones if region_of(zone) == region]:
         return ", ".join(here)
     area = region.partition("-")[0]
