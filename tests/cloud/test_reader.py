@@ -4,9 +4,11 @@ import pytest
 
 from gke_ai.catalog import quotas as catalog
 from gke_ai.cloud import client
+from gke_ai.cloud.apis import PROBES
 from gke_ai.cloud.reader import CannotObserve, Reader
 from gke_ai.planning.observed import LivePool, LiveTpuVm, Questions
 from tests.rig.google_api import GoogleApi
+from tests.rig.google_shapes import STOCKOUT
 
 TOKEN = "ya29.not-a-real-token"
 REGION, ZONE = "us-central1", "us-central1-a"
@@ -171,7 +173,7 @@ def test_a_passing_fault_is_retried(api, how):
             "cloud_quotas",
             "disabled",
             V6E.standard,
-            "gcloud services enable cloudquotas.googleapis.com --project=acme",
+            "enable compute.googleapis.com cloudquotas.googleapis.com monitoring.googleapis.com --project=acme",
         ),
         ("cloud_quotas", "forbidden", V6E.standard, "--role=roles/cloudquotas.viewer"),
         ("cloud_quotas", "disabled-elsewhere", V6E.standard, "roles/serviceusage.serviceUsageConsumer"),
@@ -219,6 +221,7 @@ def test_apis_that_are_off_in_the_project_mean_that_nothing_exists(api, compute)
         ("container", "disabled-elsewhere", "another project, 999999999999"),
         ("compute", 500, "how many nodes are running"),
         ("tpu_v2", "forbidden", "roles/tpu.viewer"),
+        ("tpu_v2", "closed-location", "Google has not opened this location to acme"),
         ("storage", 503, "whether gs://weights/absent exists"),
     ],
 )
@@ -265,3 +268,23 @@ def test_a_malformed_token_stays_out_of_the_message(api):
     with pytest.raises(CannotObserve) as stop:
         Reader("acme", f"{TOKEN}\n", api.endpoints).observe(EVERYTHING)
     assert TOKEN not in str(stop.value)
+
+
+def test_a_bucket_without_uniform_access_is_noticed(api):
+    api.add_bucket("weights", uniform_access=False)
+    api.add_bucket("uniform")
+    asked = Questions(buckets=frozenset(["weights", "uniform", "missing"]))
+    assert Reader("acme", TOKEN, api.endpoints).observe(asked).fine_grained_buckets == {"weights"}
+
+
+def test_a_pool_in_error_keeps_gkes_reason(api):
+    api.add_node_pool(pool(nodeCount=2), status="ERROR")
+    assert observe(api).pools[CLUSTER]["l4"].error == f"GCE_STOCKOUT: {STOCKOUT}"
+
+
+def test_each_api_can_be_asked_whether_it_is_enabled(api):
+    services = [each.service for each in PROBES]
+    reader = Reader("acme", TOKEN, api.endpoints)
+    assert reader.disabled(services) == []
+    api.services.disable_all()
+    assert reader.disabled(services) == services

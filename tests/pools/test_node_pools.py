@@ -213,3 +213,12 @@ def test_a_pool_tells_its_shares_and_places_a_users_own_pod():
     assert first["resources"] == {"requests": {"cpu": "1", "nvidia.com/gpu": "2"}, "limits": {"nvidia.com/gpu": "2"}}
     assert sidecar == {"name": "sidecar"}
     assert {toleration["key"] for toleration in seen["pod"]["tolerations"]} == {"ml", "nvidia.com/gpu"}
+
+
+@pytest.mark.parametrize(("mode", "duration"), [("flex-start", "604800s"), ("spot", None)])
+def test_what_gke_may_fill_in_cannot_replace_a_pool(mode, duration):
+    report = holds(gpu_pools={"p": {"gpu": "l4", "nodes": {"min": 0, "max": 1}, "capacity": [mode]}})
+    pool = report.one("NodePool", "p")
+    assert pool.inputs["nodeConfig"].get("maxRunDuration") == duration
+    assert ("nodeConfig.maxRunDuration" in pool.request.ignoreChanges) == bool(duration)
+    assert "nodeConfig.advancedMachineFeatures" in pool.request.ignoreChanges

@@ -4,13 +4,20 @@ import json
 import re
 
 from tests.rig import sdk_schema
+from tests.rig.google_shapes import ACCESS_TOKEN
 from tests.rig.nodes import node_count, nodes
-from tests.rig.provider import StandIn
+from tests.rig.provider import NotReady, StandIn
 from tests.rig.resources import BUCKET, CLUSTER, NODE_POOL, SERVICE, TPU_VM, Refused
 
 PROJECT = "rig-project"
 PROJECT_NUMBER = "123456789012"
-ACCESS_TOKEN = "ya29.rig-access-token"
+# The API behind each of the provider's modules, where the names differ. Cloud DNS is on wherever there is a zone.
+APIS = {
+    "dns": None,
+    "organizations": "cloudresourcemanager",
+    "projects": "cloudresourcemanager",
+    "serviceaccount": "iam",
+}
 
 # The only fields of a TPU VM that change in place. OpenTofu's provider lacks the type, so it cannot say.
 TPU_VM_UPDATES = {"dataDisks", "description", "labels", "metadata", "tags"}
@@ -22,6 +29,9 @@ class GcpProvider(StandIn):
     def __init__(self, journal, rig, api, control_plane):
         super().__init__(journal)
         self.rig, self.api, self.control_plane = rig, api, control_plane
+        self.out_of_stock = set()  # The names of node pools that get no nodes when they are made.
+        self._failed_pools = set()
+        api.gateways.journal = journal
 
     @property
     def project(self):
@@ -79,6 +89,17 @@ class GcpProvider(StandIn):
     def put(self, resource):
         if self.breaks(resource):
             raise Refused("injected failure")
+        if resource.type == SERVICE:
+            self.api.services.enable(resource.get("service"))
+        else:
+            self._require_api(resource.type)
+        if resource.type == NODE_POOL and resource.name in self._failed_pools:
+            return  # An update with nothing to change succeeds, and leaves the pool as it is.
+        if resource.type == NODE_POOL and resource.name in self.out_of_stock:
+            # The provider drops the operation's error, and the bridge keeps the pool in the state.
+            self._failed_pools.add(resource.name)
+            self.api.add_node_pool(resource.inputs, status="ERROR")
+            raise NotReady(f'NodePool {resource.name} was created in the error state "ERROR"')
         if resource.type == NODE_POOL:
             others = [pool for pool in self.of_type(NODE_POOL) if pool.urn != resource.urn]
             gpu_taint = any(not pool.get("nodeConfig.guestAccelerators") for pool in others)
@@ -100,7 +121,13 @@ class GcpProvider(StandIn):
             raise Refused("cannot delete a bucket that holds objects without force_destroy")
         if resource.type == SERVICE and resource.get("disableOnDestroy"):
             raise Refused("disabling an API would break whatever else in the project uses it")
+        if resource.kind in ("Network", "Subnetwork"):
+            for user in self.api.gateways.users_of(resource.kind.lower(), resource.name):
+                raise Refused(
+                    f"The {resource.kind.lower()} resource '{resource.name}' is already being used by '{user}'"
+                )
         if resource.type == NODE_POOL:
+            self._failed_pools.discard(resource.name)
             if self.control_plane:
                 self.control_plane.set_nodes(resource.name, [])
             self.api.remove_node_pool(resource.inputs)
@@ -116,10 +143,16 @@ class GcpProvider(StandIn):
                 region = self.config.get("region", "")
                 return {"accessToken": ACCESS_TOKEN, "project": self.project, "region": region}
             case "gcp:organizations/getProject:getProject":
+                self._require_api(token)
                 return {"number": PROJECT_NUMBER, "projectId": arguments.get("projectId", self.project)}
             case "gcp:container/getCluster:getCluster":
                 return self._cluster(arguments["name"])
         return super().invoke(token, arguments)
+
+    def _require_api(self, token):
+        module = re.split("[:/]", token)[1]
+        if (api := APIS.get(module, module)) and not self.api.services.answers(f"{api}.googleapis.com"):
+            raise Refused(f"Error 403: {api}.googleapis.com has not been used in project {PROJECT_NUMBER} before")
 
     def _cluster(self, name):
         for cluster in self.of_type(CLUSTER):

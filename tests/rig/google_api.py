@@ -1,4 +1,4 @@
-"""A loopback server that answers the reads of a preview, in the shapes of Google's API definitions."""
+"""A loopback server that answers gke-ai's own requests, in the shapes of Google's API definitions."""
 
 import json
 import re
@@ -9,7 +9,19 @@ from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from tests.rig import google_quota
-from tests.rig.google_shapes import NUMBER, Refusal, failure, live_pool, live_tpu_vm, not_found, region_of
+from tests.rig.google_gateways import GatewayController
+from tests.rig.google_services import Services
+from tests.rig.google_shapes import (
+    ACCESS_TOKEN,
+    NUMBER,
+    Refusal,
+    failure,
+    live_pool,
+    live_tpu_vm,
+    not_found,
+    region_of,
+    service_of,
+)
 
 VERSIONS = {
     "compute": "compute/v1",
@@ -18,6 +30,11 @@ VERSIONS = {
     "monitoring": "v3",
     "tpu_v2": "v2",
     "storage": "storage/v1",
+    "certificate_manager": "v1",
+    "iam": "v1",
+    "iap": "v1",
+    "logging": "v2",
+    "resource_manager": "v1",
 }
 
 
@@ -38,6 +55,7 @@ class GoogleApi:
     def __init__(self, page_size=500):
         self.page_size = page_size
         self.requests = []
+        self.services, self.gateways = Services(), GatewayController()
         self._limits, self._usage, self._failures = {}, {}, {}
         self._pools, self._tpu_vms, self._buckets, self._objects = {}, {}, {}, set()
         self._lock = threading.RLock()
@@ -47,6 +65,8 @@ class GoogleApi:
         self.endpoints = {api: f"{root}/{api}/{version}/" for api, version in VERSIONS.items()}
         self.endpoints["monitoring"] = f"{root}/monitoring/"  # The provider adds this API's version itself.
         self.env = {f"GOOGLE_{api.upper()}_CUSTOM_ENDPOINT": url for api, url in self.endpoints.items()}
+        # With a token, Google's libraries look for no other credentials and no metadata server.
+        self.env["GOOGLE_OAUTH_ACCESS_TOKEN"] = ACCESS_TOKEN
 
     def __enter__(self):
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
@@ -78,8 +98,9 @@ class GoogleApi:
     def remove_tpu_vm(self, inputs):
         self._tpu_vms.pop((inputs["zone"], inputs["name"]), None)
 
-    def add_bucket(self, name, location="US-CENTRAL1"):
-        self._buckets[name] = location.upper()
+    def add_bucket(self, name, location="US-CENTRAL1", *, uniform_access=True):
+        access = {"uniformBucketLevelAccess": {"enabled": uniform_access}}
+        self._buckets[name] = {"location": location.upper(), "iamConfiguration": access}
 
     def remove_bucket(self, name):
         self._buckets.pop(name, None)
@@ -98,7 +119,7 @@ class GoogleApi:
     def recover(self, api=None):
         self._failures = {key: value for key, value in self._failures.items() if api not in (None, key)}
 
-    def _answer(self, url, headers):
+    def _answer(self, verb, url, headers):
         parts = urlsplit(url)
         api, _, rest = parts.path[1:].partition("/")
         path = rest.removeprefix(f"{VERSIONS.get(api)}/")
@@ -107,11 +128,13 @@ class GoogleApi:
             self.requests.append(request)
             if not headers.get("authorization", "").startswith("Bearer "):
                 raise failure(401, request)
+            if not self.services.answers(service_of(api)):
+                raise failure("disabled", request)
             how, times = self._failures.get(api, (None, 0))
             if times != 0 and (refusal := failure(how, request)):
                 self._failures[api] = (how, times and times - 1)
                 raise refusal
-            for route_api, pattern, method in self._routes():
+            for route_api, pattern, method in self._deletions() if verb == "DELETE" else self._routes():
                 if route_api == api and (match := re.fullmatch(pattern.replace("*", "([^/]+)"), path)):
                     return method(request, *map(unquote, match.groups()))
         # Not 404, which would pass for "nothing exists yet".
@@ -128,6 +151,26 @@ class GoogleApi:
         yield "storage", "b", self._bucket_list
         yield "storage", "b/*", self._bucket
         yield "storage", "b/*/o/*", self._object
+        yield "compute", "projects/*/aggregated/networkEndpointGroups", self._endpoint_groups
+        yield "compute", "projects/*/global/firewalls", self._firewalls
+        yield "certificate_manager", "projects/*/locations/global/certificateMaps", _nothing
+        yield "container", "projects/*/locations/-/clusters", _nothing
+        yield "iam", "projects/*/serviceAccounts", _nothing
+        yield "iap", "projects/*/iap_web:iapSettings", _nothing
+        yield "logging", "projects/*/sinks", _nothing
+        yield "monitoring", "projects/*/metricDescriptors", _nothing
+        yield "resource_manager", "projects/*", _nothing
+        yield "tpu_v2", "projects/*/locations", _nothing
+
+    def _deletions(self):
+        yield "compute", "projects/*/zones/*/networkEndpointGroups/*", _operation(self.gateways.delete_group)
+        yield "compute", "projects/*/global/firewalls/*", _operation(self.gateways.delete_firewall)
+
+    def _endpoint_groups(self, request, _):
+        return self._aggregated(request, "networkEndpointGroup", list(self.gateways.groups.values()))
+
+    def _firewalls(self, request, _):
+        return self._listing(request, "items", list(self.gateways.firewalls.values()))
 
     def _sheet(self):
         used = Counter()
@@ -162,12 +205,16 @@ class GoogleApi:
         return {"kind": "compute#region", "name": region, "quotas": self._sheet().compute(region)}
 
     def _groups(self, request, _):
-        page, more = self._page(request, (group for pool in list(self._pools.values()) for group in pool.groups))
+        groups = (group for pool in list(self._pools.values()) for group in pool.groups)
+        return self._aggregated(request, "instanceGroupManager", groups)
+
+    def _aggregated(self, request, kind, groups):
+        page, more = self._page(request, groups)
         scopes = {"regions/us-central1": {"warning": {"code": "NO_RESULTS_ON_PAGE"}}}
         for group in page:
             scope = scopes.setdefault(f"zones/{group['zone'].rpartition('/')[2]}", {})
-            scope.setdefault("instanceGroupManagers", []).append(group)
-        return {"kind": "compute#instanceGroupManagerAggregatedList", "items": scopes, **more}
+            scope.setdefault(f"{kind}s", []).append(group)
+        return {"kind": f"compute#{kind}AggregatedList", "items": scopes, **more}
 
     def _node_pools(self, request, _, location, cluster):
         pools = [pool.resource for key, pool in list(self._pools.items()) if key[:2] == (location, cluster)]
@@ -199,12 +246,25 @@ class GoogleApi:
     def _bucket(self, request, name):
         if name not in self._buckets:
             raise not_found(request)
-        return {"kind": "storage#bucket", "name": name, "location": self._buckets[name]}
+        return {"kind": "storage#bucket", "name": name, **self._buckets[name]}
 
     def _object(self, request, bucket, name):
         if (bucket, name) not in self._objects:
             raise not_found(request)
         return {"kind": "storage#object", "bucket": bucket, "name": name}
+
+
+def _nothing(*_):
+    """For a method whose reply nobody reads."""
+    return {}
+
+
+def _operation(delete):
+    def method(_, *path):
+        delete(path[-1])
+        return {"kind": "compute#operation", "operationType": "delete", "status": "RUNNING"}
+
+    return method
 
 
 def _checked(quota):
@@ -228,7 +288,7 @@ class _Handler(BaseHTTPRequestHandler):
         try:
             status, reply = (
                 200,
-                self.server.answer(self.path, {k.lower(): v for k, v in self.headers.items()}),
+                self.server.answer(self.command, self.path, {k.lower(): v for k, v in self.headers.items()}),
             )
         except Refusal as refusal:
             status, reply = refusal.status, refusal.reply
@@ -238,6 +298,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)
+
+    do_DELETE = do_GET
 
     def log_message(self, *_):
         pass

@@ -5,7 +5,14 @@ from typing import NamedTuple
 
 NUMBER = "123456789012"
 OTHER_NUMBER = "999999999999"
-SERVICES = {"cloud_quotas": "cloudquotas", "tpu_v2": "tpu"}
+ACCESS_TOKEN = "ya29.rig-access-token"
+SERVICES = {
+    "certificate_manager": "certificatemanager",
+    "cloud_quotas": "cloudquotas",
+    "resource_manager": "cloudresourcemanager",
+    "tpu_v2": "tpu",
+}
+STOCKOUT = "The zone does not have enough resources available to fulfill the request."
 
 
 class Refusal(Exception):
@@ -21,9 +28,13 @@ def not_found(request):
     return Refusal(404, f"Not found: {request.path}.")
 
 
+def service_of(api):
+    return f"{SERVICES.get(api, api)}.googleapis.com"
+
+
 def failure(how, request):
     """The refusal that a request gets, if any."""
-    service = f"{SERVICES.get(request.api, request.api)}.googleapis.com"
+    service = service_of(request.api)
     names_project = "x-goog-user-project" in request.headers
 
     def disabled(number):
@@ -42,6 +53,8 @@ def failure(how, request):
             return denied if names_project else None
         case "disabled-elsewhere":  # Both of those at once.
             return denied if names_project else disabled(OTHER_NUMBER)
+        case "closed-location":
+            return Refusal(403, "Permission denied on the location (or it may not exist).", "LOCATION_POLICY_VIOLATED")
         case "rate-limited":
             return Refusal(403, "Rate Limit Exceeded", "RATE_LIMIT_EXCEEDED")
     # It quotes the token, as a careless proxy might, so that tests can see it kept out of messages.
@@ -89,6 +102,7 @@ def live_pool(inputs, location, cluster, name, running, status):
     resource = {
         "name": name,
         "status": status,
+        "conditions": [{"code": "GCE_STOCKOUT", "message": STOCKOUT}] if "ERROR" in status else None,
         "locations": zones,
         "config": _node_config(inputs.get("nodeConfig", {})),
         "initialNodeCount": per_zone,

@@ -88,9 +88,17 @@ def test_a_gateway_redirects_http_checks_health_and_allows_long_answers():
     )
     policy = report.one("GCPBackendPolicy")
     assert policy.inputs["spec"]["default"] == {"timeoutSec": 3600, "iap": {"enabled": True}}
-    assert report.waits_for(report.one("HTTPRoute", "gemma-chat-public"), policy)
     assert report.one("RecordSet").inputs["name"] == "chat.example.com."
     assert "create_chat_dns_record" not in report.outputs["models"]["gemma"]
+
+
+@pytest.mark.parametrize("iap", [{"members": "group:ml@example.com"}, None])
+def test_up_waits_for_iap_to_attach_and_the_route_that_it_needs_does_not(iap):
+    report = holds(**vllm(chat={**CHAT, "iap": iap} if iap else CHAT))
+    policy, route = report.one("GCPBackendPolicy"), report.one("HTTPRoute", "gemma-chat-public")
+    wait = policy.inputs["metadata"].get("annotations", {}).get("pulumi.com/waitFor")
+    assert wait == (iap and "jsonpath={.status..conditions[?(@.type=='Attached')].status}=True")
+    assert report.waits_for(route, policy) == (not iap)
 
 
 def test_without_a_dns_zone_the_outputs_give_the_record():

@@ -1,1 +1,1 @@
-"""The only code that reads Google's APIs."""
+"""The only code that calls Google's APIs."""

@@ -1,5 +1,6 @@
-"""The Google APIs that a preview reads, and what to tell the user when one will not answer."""
+"""The Google APIs that gke-ai calls, and what to tell the user when one will not answer."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -22,6 +23,39 @@ MONITORING = Api("monitoring", "Cloud Monitoring", "monitoring.googleapis.com", 
 TPU = Api("tpu_v2", "Cloud TPU", "tpu.googleapis.com", "v2/", "roles/tpu.viewer")
 STORAGE = Api("storage", "Cloud Storage", "storage.googleapis.com", "storage/v1/", "roles/storage.bucketViewer")
 OBJECTS = STORAGE._replace(role="roles/storage.objectViewer")
+IAM = Api("iam", "IAM", "iam.googleapis.com", "v1/", "roles/iam.serviceAccountViewer")
+IAP = Api("iap", "Identity-Aware Proxy", "iap.googleapis.com", "v1/", "roles/iap.settingsAdmin")
+LOGGING = Api("logging", "Cloud Logging", "logging.googleapis.com", "v2/", "roles/logging.viewer")
+PROJECTS = Api("resource_manager", "Resource Manager", "cloudresourcemanager.googleapis.com", "v1/", "roles/browser")
+CERTIFICATES = Api(
+    "certificate_manager",
+    "Certificate Manager",
+    "certificatemanager.googleapis.com",
+    "v1/",
+    "roles/certificatemanager.viewer",
+)
+
+QUOTA_APIS = (COMPUTE.service, QUOTAS.service, MONITORING.service)
+
+PROBES = {
+    CERTIFICATES: "projects/{}/locations/global/certificateMaps?pageSize=1",
+    COMPUTE: "projects/{}",
+    GKE: "projects/{}/locations/-/clusters",
+    IAM: "projects/{}/serviceAccounts?pageSize=1",
+    IAP: "projects/{}/iap_web:iapSettings",
+    LOGGING: "projects/{}/sinks?pageSize=1",
+    MONITORING: "v3/projects/{}/metricDescriptors?pageSize=1",
+    PROJECTS: "projects/{}",
+    QUOTAS: "projects/{}/locations/global/services/compute.googleapis.com/quotaInfos?pageSize=1",
+    STORAGE: "b?project={}&maxResults=1",
+    TPU: "projects/{}/locations?pageSize=1",
+}
+"""A cheap read of each API that gke-ai enables, to see whether it is on. The project's id goes in the braces."""
+
+
+def enable_command(services: Iterable[str], project: str) -> str:
+    """Returns the gcloud command that enables these services."""
+    return f"gcloud services enable {' '.join(services)} --project={project}"
 
 
 @dataclass(frozen=True)
@@ -49,8 +83,7 @@ class Failure:
         """What went wrong, as a clause, and the fix, as a sentence."""
         api = f"the {self.api.title} API"
         if self.disabled and about_project:
-            enable = f"gcloud services enable {self.api.service} --project={project}"
-            return f"{api} is not enabled in {project}", f"Run `{enable}`."
+            return f"{api} is not enabled in {project}", f"Run `{enable_command([self.api.service], project)}`."
         if self.disabled or self.reason == "USER_PROJECT_DENIED":
             return (
                 f"your credentials use {api} through another project, {self.consumer}, where it is off"
@@ -65,6 +98,11 @@ class Failure:
         answered = f"{api} answered {self.status} ({self.message.rstrip('.')})"
         if self.transient:
             return answered, "Try again in a few minutes."
+        if self.reason == "LOCATION_POLICY_VIOLATED":
+            return (
+                answered,
+                f"Google has not opened this location to {project}. Choose another zone, or ask Google for access.",
+            )
         if self.status == 403 and self.reason in ("", "IAM_PERMISSION_DENIED"):
             return answered, _grant(project, self.api.role)
         return answered, f"Check that {project} is the right project, and that it has billing."

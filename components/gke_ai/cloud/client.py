@@ -1,4 +1,4 @@
-"""Concurrent, cached GET requests to Google's APIs, with one given token."""
+"""Requests to Google's APIs, with one given token. Reads are concurrent and cached."""
 
 import time
 from collections.abc import Iterable, Mapping
@@ -24,6 +24,7 @@ class Get(NamedTuple):
     api: Api
     path: str
     query: tuple[tuple[str, str], ...] = ()
+    all_pages: bool = True
 
 
 class Client:
@@ -41,6 +42,17 @@ class Client:
         """Every page of the reply, or why there is none."""
         self.fetch([get])
         return self._answers[get]
+
+    def read(self, get: Get) -> list[Json] | Failure:
+        """Returns the reply as it is now, without the cache."""
+        with self._session() as session:
+            return self._pages(session, get)
+
+    def delete(self, resource: Get) -> Failure | None:
+        """Starts to delete the resource at this path. Returns why not, if Google refuses."""
+        with self._session() as session:
+            reply = self._page(session, resource, {}, name_project=False, method="DELETE")
+        return reply if isinstance(reply, Failure) else None
 
     def _session(self) -> requests.Session:
         credentials = Credentials(self._token)  # type: ignore[no-untyped-call]
@@ -73,20 +85,20 @@ class Client:
             if isinstance(page, Failure):
                 return page
             pages.append(page)
-            if not page.get("nextPageToken"):
+            if not (get.all_pages and page.get("nextPageToken")):
                 return pages
             query["pageToken"] = page["nextPageToken"]
 
     def _page(
-        self, session: requests.Session, get: Get, query: Mapping[str, str], name_project: bool
+        self, session: requests.Session, get: Get, query: Mapping[str, str], name_project: bool, method: str = "GET"
     ) -> Json | Failure:
         root = self._endpoints.get(get.api.key) or f"https://{get.api.service}/{get.api.path}"
         headers = {"x-goog-user-project": self._project} if name_project else {}
         for pause in (0, *RETRY_PAUSES):
             time.sleep(pause)
             try:
-                response = session.get(
-                    root + get.path, params=query, headers=headers, timeout=(CONNECT_SECONDS, READ_SECONDS)
+                response = session.request(
+                    method, root + get.path, params=query, headers=headers, timeout=(CONNECT_SECONDS, READ_SECONDS)
                 )
                 if response.ok:
                     return dict(response.json())

@@ -44,7 +44,19 @@ def live_pool(pool: Json, groups: Mapping[str, Json]) -> LivePool:
         disk_gb=config.get("diskSizeGb", 100),
         nodes=nodes,
         min_nodes=min_nodes,
+        error=_pool_error(pool),
     )
+
+
+def _pool_error(pool: Json) -> str | None:
+    if pool.get("status") not in ("ERROR", "RUNNING_WITH_ERROR"):
+        return None
+    reasons = [
+        ": ".join(filter(None, (condition.get("code") or condition.get("canonicalCode"), condition.get("message"))))
+        for condition in pool.get("conditions", ())
+    ]
+    text = "; ".join(filter(None, reasons)) or pool.get("statusMessage") or f"its status is {pool['status']}"
+    return f"{text.rstrip('. ')}."
 
 
 def _pool_mode(config: Json) -> Mode:

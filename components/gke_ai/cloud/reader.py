@@ -1,12 +1,25 @@
 """Answers the planner's questions from Google's APIs. It only reads."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from urllib.parse import quote
 
 from gke_ai.catalog import quotas as catalog
-from gke_ai.cloud.apis import COMPUTE, GKE, MONITORING, OBJECTS, QUOTAS, STORAGE, TPU, Failure
-from gke_ai.cloud.client import Client, Get, Json
+from gke_ai.cloud.apis import (
+    COMPUTE,
+    GKE,
+    MONITORING,
+    OBJECTS,
+    PROBES,
+    QUOTA_APIS,
+    QUOTAS,
+    STORAGE,
+    TPU,
+    Failure,
+    enable_command,
+)
+from gke_ai.cloud.client import WORKERS, Client, Get, Json
 from gke_ai.cloud.live import group_key, instance_groups, live_pool, live_tpu_vm
 from gke_ai.planning.observed import LivePool, LiveTpuVm, Observed, Questions
 from gke_ai.planning.quota import Quotas, Unreadable
@@ -55,15 +68,23 @@ class Reader:
         quotas = Quotas(project=self._project)
         for source, get in sources.items():
             quotas |= self._quotas(source, get)
+        found_buckets = {
+            name: answer[0]
+            for name, get in buckets.items()
+            if not isinstance(answer := self._client.answer(get), Failure)
+        }
         return Observed(
             quotas,
             pools={key: pools for key, get in clusters.items() if (pools := self._live_pools(key, get))},
             tpu_vms={key: vm for zone, get in zones.items() for key, vm in self._live_tpu_vms(zone, get)},
             bucket_locations={
-                name: answer[0]["location"].lower()
-                for name, get in buckets.items()
-                if not isinstance(answer := self._client.answer(get), Failure) and "location" in answer[0]
+                name: bucket["location"].lower() for name, bucket in found_buckets.items() if "location" in bucket
             },
+            fine_grained_buckets=frozenset(
+                name
+                for name, bucket in found_buckets.items()
+                if bucket.get("iamConfiguration", {}).get("uniformBucketLevelAccess", {}).get("enabled") is False
+            ),
             own_buckets=frozenset(
                 name
                 for name, get in own.items()
@@ -76,6 +97,16 @@ class Reader:
                 if self._if_any(get, f"whether gs://{bucket}/{name} exists")
             ),
         )
+
+    def disabled(self, services: Sequence[str]) -> list[str]:
+        """Returns those of the services that Google says, right now, are not enabled in the project."""
+        probes = {api.service: Get(api, path.format(self._project), all_pages=False) for api, path in PROBES.items()}
+        with ThreadPoolExecutor(WORKERS) as pool:
+            replies = pool.map(self._client.read, [probes[service] for service in services])
+        return [service for service, reply in zip(services, replies, strict=True) if self._is_disabled(reply)]
+
+    def _is_disabled(self, reply: list[Json] | Failure) -> bool:
+        return isinstance(reply, Failure) and reply.disabled and self._about_project(reply)
 
     def _quota_request(self, source: Source) -> Get:
         if source.api == "compute":
@@ -100,6 +131,14 @@ class Reader:
 
     def _parse(self, source: Source, get: Get) -> Quotas:
         pages = self._client.answer(get)
+        if self._is_disabled(pages):
+            why = Unreadable(
+                f"the APIs that report quota are not all enabled in {self._project}",
+                "`pulumi up` enables them, and checks the quota before it makes anything billable. "
+                f"To check it now, run `{enable_command(QUOTA_APIS, self._project)}`.",
+                api_disabled=True,
+            )
+            return Quotas().without(source, why)
         if isinstance(pages, Failure):
             return Quotas().without(source, Unreadable(*self._explain(pages)))
         # A page with nothing on it leaves its list out.
@@ -144,12 +183,12 @@ class Reader:
         answer = self._client.answer(get)
         if not isinstance(answer, Failure):
             return answer
-        if answer.status == 404 or (answer.disabled and self._about_project(answer)):
+        if answer.status == 404 or self._is_disabled(answer):
             return []
         raise _stop(what, *self._explain(answer))
 
     def _explain(self, failure: Failure) -> tuple[str, str]:
-        return failure.explain(self._project, about_project=failure.disabled and self._about_project(failure))
+        return failure.explain(self._project, about_project=self._is_disabled(failure))
 
     def _about_project(self, failure: Failure) -> bool:
         """Whether an API is off in the target project, or only in the one that the credentials belong to."""

@@ -15,12 +15,16 @@ def kubeconfig(
 
     The DNS endpoint's certificate is publicly signed, and would be rejected if the cluster's own CA were given.
     """
-    impersonate = (
-        pulumi.get(project.provider, "impersonate_service_account")
-        if project.provider
-        else pulumi.Config("gcp").get("impersonateServiceAccount")
-    )
+    impersonate = impersonated_account(project)
     return pulumi.Output.all(host, impersonate).apply(lambda known: _render(name, certificate_authority, *known))
+
+
+def impersonated_account(project: GoogleProject) -> pulumi.Input[str] | None:
+    """Returns the service account that the Google provider acts as, if it has one."""
+    if project.provider:
+        account: pulumi.Output[str] | None = pulumi.get(project.provider, "impersonate_service_account")
+        return account
+    return pulumi.Config("gcp").get("impersonateServiceAccount")
 
 
 def _render(name: str, certificate_authority: str | None, host: str, impersonate: str | None) -> str:

@@ -9,6 +9,7 @@ import pulumi
 from gke_ai.args.cluster import GkeClusterArgs
 from gke_ai.cluster.access import kubeconfig
 from gke_ai.cluster.existing import ExistingCluster, Feature
+from gke_ai.cluster.failed_pools import fail_unless_repaired
 from gke_ai.cluster.inputs import cluster_inputs, node_pool_inputs
 from gke_ai.cluster.network import Network, create_network, existing_network
 from gke_ai.planning.pools import NodeGroup, Pool
@@ -126,7 +127,16 @@ class GkeCluster(Component):
         fixed = ["nodeConfig.machineType"] if pool.hardware else []
         if pool.hosts > 1:
             fixed += ["nodeLocations", "placementPolicy.tpuTopology"]
-        return owner.google(
+        # GKE rewrites the first on a resize and decides the others, and the provider would replace the pool.
+        ignored = [
+            "initialNodeCount",
+            "nodeConfig.ephemeralStorageLocalSsdConfig",
+            "nodeConfig.advancedMachineFeatures",
+        ]
+        if group.mode == "flex-start":
+            # Release 0.1.0 made these pools without it. On other modes it must go, or a replacement would inherit it.
+            ignored.append("nodeConfig.maxRunDuration")
+        node_pool = owner.google(
             "container.NodePool",
             name,
             {
@@ -136,10 +146,11 @@ class GkeCluster(Component):
             },
             ["instanceGroupUrls", "version"],
             depends_on=after,
-            # GKE rewrites the first on a resize and decides the second, and the provider would replace the pool.
-            ignore_changes=["initialNodeCount", "nodeConfig.ephemeralStorageLocalSsdConfig"],
+            ignore_changes=ignored,
             replace_on_changes=fixed,
         )
+        fail_unless_repaired(node_pool, pool.gke_name + group.suffix, pool.path, self.plan, self.session)
+        return node_pool
 
     def _create_node_account(self) -> None:
         self.node_account = self.google(

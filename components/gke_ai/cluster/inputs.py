@@ -11,6 +11,8 @@ from gke_ai.planning.pools import NodeGroup, Pool
 from gke_ai.runtime.component import GoogleProject
 
 CLOUD_PLATFORM_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
+# Seven days, the default. It is stated because the provider would replace a pool for which GKE filled it in.
+_FLEX_START_DURATION = "604800s"
 _GKE_EFFECTS = {
     "NoSchedule": "NO_SCHEDULE",
     "PreferNoSchedule": "PREFER_NO_SCHEDULE",
@@ -79,6 +81,7 @@ def node_pool_inputs(
             **_basic_node_config(pool, node_account),
             "spot": group.mode == "spot",
             "flexStart": is_flex or None,
+            "maxRunDuration": _FLEX_START_DURATION if is_flex else None,
             "reservationAffinity": _reservation_affinity(pool, group),
             "labels": {**pool.labels, **pool.own_labels},
             "resourceLabels": {**project.labels, **pool.resource_labels},

@@ -16,7 +16,7 @@ class Questions:
     tpu_zones: frozenset[str] = frozenset()
     """Zones whose Cloud TPU VMs, and quota for them, matter."""
     buckets: frozenset[str] = frozenset()
-    """Buckets whose location matters."""
+    """Buckets whose location and access control matter."""
     own_buckets: frozenset[str] = frozenset()
     """Buckets that this project may hold from an earlier life of the stack."""
     objects: frozenset[tuple[str, str]] = frozenset()
@@ -37,6 +37,13 @@ class LivePool:
     """How many it runs now, across all zones."""
     min_nodes: int
     """Its fixed size, or its autoscaler's minimum, across all zones."""
+    error: str | None = None
+    """GKE's own reason, as a sentence, while it reports an error."""
+
+    @property
+    def lacks_all_nodes(self) -> bool:
+        """Returns whether it has failed, and is not simply a pool that may be empty."""
+        return self.failed and self.min_nodes > 0
 
 
 @dataclass(frozen=True)
@@ -59,3 +66,5 @@ class Observed:
     """Those asked about that exist in this very project."""
     objects: frozenset[tuple[str, str]] = frozenset()
     """Those asked about that exist."""
+    fine_grained_buckets: frozenset[str] = frozenset()
+    """Those asked about that have uniform bucket-level access turned off."""

@@ -29,6 +29,8 @@ class Plan:
     """The public ones, by path."""
     kept_buckets: set[str] = field(default_factory=set)
     """Our results buckets that exist already, perhaps from before a destroy."""
+    failed_pools: set[tuple[str, str]] = field(default_factory=set)
+    """The cluster and name, as GKE has them, of each node pool that exists and never got its nodes."""
     secrets: dict[str, str] = field(default_factory=dict)
     """Each secret that is needed, and the path that needs it."""
     max_monthly_usd: float | None = None

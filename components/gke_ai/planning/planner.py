@@ -133,6 +133,8 @@ class Planner:
             self.plan.training_jobs[name] = job
             added.claims.append(job.claim)
             added.use_bucket(path, args.bucket, job.run.own_bucket, cluster.region, args.allow_bucket_elsewhere)
+            if args.bucket:
+                added.granted_buckets[f"{path}.bucket"] = args.bucket
 
     def _add_identity(self, name: str, args: WorkloadIdentitySAArgs, cluster: Cluster, added: Additions) -> None:
         path, account = f"identities.{name}", args.kubernetes_account or name
@@ -146,6 +148,8 @@ class Planner:
             added.findings.warn(
                 f"{path}.namespace", f"A new cluster lacks {args.namespace}. Make it, or remove this key."
             )
+        if not args.google_account:
+            added.granted_buckets |= {f"{path}.bucket_roles.{bucket}": bucket for bucket in args.bucket_roles}
         self.plan.identities[name] = args
 
     def _add_model(self, name: str, args: ModelEntry, cluster: Cluster, added: Additions) -> None:
@@ -165,6 +169,8 @@ class Planner:
             self.plan.secrets |= dict.fromkeys(server.secrets, path)
             added.claims += server.claims
             added.use_bucket(path, users_bucket(args), None, cluster.region, args.allow_bucket_elsewhere)
+            if bucket := users_bucket(args):
+                added.granted_buckets[f"{path}.{'bucket' if args.bucket else 'checkpoint'}"] = bucket
             if server.conversion and server.conversion.own_pool:
                 self._add_pool(server.conversion.own_pool, added)
 

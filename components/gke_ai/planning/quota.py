@@ -25,6 +25,8 @@ class Unreadable:
 
     reason: str
     fix: str
+    api_disabled: bool = False
+    """Whether enabling an API, as `pulumi up` does, brings the figures."""
 
 
 @dataclass(frozen=True)

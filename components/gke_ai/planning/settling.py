@@ -46,6 +46,8 @@ class Additions:
     claims: list[Claim] = field(default_factory=list)
     vms: list[Vm] = field(default_factory=list)
     users_buckets: list[UsersBucket] = field(default_factory=list)
+    granted_buckets: dict[str, str] = field(default_factory=dict)
+    """Users' buckets on which a Kubernetes service account gets a role directly, by the path that names each."""
     results_buckets: set[str] = field(default_factory=set)
 
     def use_bucket(self, path: str, users: str | None, results: str | None, region: str, elsewhere: bool) -> None:
@@ -85,18 +87,41 @@ class Settler:
         for bucket in added.users_buckets:
             location = observed.bucket_locations.get(bucket.name)
             check_bucket_location(bucket.name, location, bucket.region, bucket.allow_elsewhere, bucket.path, findings)
+        for path, name in added.granted_buckets.items():
+            if name in observed.fine_grained_buckets:
+                findings.refuse(
+                    path,
+                    f"{name} does not have uniform bucket-level access, so Google would deny it to every pod. "
+                    "Turning that on ends any access that object ACLs give. "
+                    f"Run: gcloud storage buckets update gs://{name} --uniform-bucket-level-access",
+                )
+        for pool in added.pools:
+            self._report_errors(pool, observed, findings)
         self._choose_capacity(added, pools, observed)
         check_budget(plan, findings)
         return findings
 
+    def _report_errors(self, pool: Pool, observed: Observed, findings: Findings) -> None:
+        cluster = self._plan.clusters[pool.cluster]
+        live_pools = observed.pools.get((cluster.location, cluster.gke_name), {})
+        for name in (pool.gke_name + suffix for suffix in pool.possible_suffixes):
+            live = live_pools.get(name)
+            # An error outlives its cause, so it is of no interest once the pool has its nodes.
+            if live and live.error and live.nodes < max(live.min_nodes, 1):
+                has = counted(live.nodes, "node")
+                findings.warn(pool.path, f"The node pool {name} is in error, with {has}. GKE says: {live.error}")
+                if live.lacks_all_nodes:
+                    self._plan.failed_pools.add((cluster.gke_name, name))
+
     def _questions(self, added: Additions, pools: list[Pool]) -> Questions:
         clusters = [self._plan.clusters[pool.cluster] for pool in pools]
         scripted = [vm for vm in added.vms if vm.run.script and vm.bucket != BUCKET_NOT_YET_KNOWN]
+        buckets = {*(bucket.name for bucket in added.users_buckets), *added.granted_buckets.values()}
         return Questions(
             quota_regions=frozenset(pool.region for pool in pools),
             clusters=frozenset((cluster.location, cluster.gke_name) for cluster in clusters),
             tpu_zones=frozenset(vm.args.zone for vm in added.vms),
-            buckets=frozenset(bucket.name for bucket in added.users_buckets) - {BUCKET_NOT_YET_KNOWN},
+            buckets=frozenset(buckets) - {BUCKET_NOT_YET_KNOWN},
             own_buckets=frozenset(added.results_buckets),
             objects=frozenset(vm.status_object for vm in scripted),
         )

@@ -32,6 +32,19 @@ class Child(pulumi.CustomResource):
         return found
 
 
+def hold_dependents(resource: pulumi.Resource, until: pulumi.Output[Any]) -> None:
+    """Makes whatever depends on the resource wait for `until` as well, and fail if that does.
+
+    The SDK waits for a dependency by awaiting its URN, which it keeps in the instance's dictionary.
+    """
+    resource.__dict__["urn"] = resource.urn.apply(lambda urn: _after(until, urn))
+
+
+async def _after(until: pulumi.Output[Any], urn: str) -> str:
+    await until.future()
+    return urn
+
+
 @cache
 def plugin_version(package: str) -> str:
     """The installed SDK's, so that our resources and the caller's share one plugin."""

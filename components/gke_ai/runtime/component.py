@@ -1,6 +1,6 @@
 """What all components share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -16,6 +16,7 @@ class GoogleProject:
     id: pulumi.Input[str]
     provider: pulumi.ProviderResource | None
     labels: Mapping[str, str]
+    wait_for_apis: Callable[[Mapping[str, Child]], None] | None = None
 
 
 class Component(pulumi.ComponentResource):
@@ -39,8 +40,8 @@ class Component(pulumi.ComponentResource):
         return Child(google_token(kind), name, {"project": self.project.id, **inputs}, opts, outputs)
 
     def enable_apis(self, *apis: str) -> dict[str, Child]:
-        """They stay on at destroy, since other things in the project may need them."""
-        return {
+        """Enables APIs. What depends on one waits until it answers. They stay on at destroy, for others to use."""
+        services = {
             api: self.google(
                 "projects.Service",
                 f"{self.name}-{api}",
@@ -48,6 +49,9 @@ class Component(pulumi.ComponentResource):
             )
             for api in apis
         }
+        if self.project.wait_for_apis:
+            self.project.wait_for_apis({f"{api}.googleapis.com": service for api, service in services.items()})
+        return services
 
 
 def provider_in(opts: pulumi.ResourceOptions | None, package: str) -> pulumi.ProviderResource | None:

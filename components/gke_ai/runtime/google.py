@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,7 @@ from pulumi.runtime.settings import get_monitor
 
 from gke_ai.args.base import PROJECT_ID
 from gke_ai.planning.findings import Finding, Findings
-from gke_ai.planning.observed import Observed, Questions
+from gke_ai.planning.observed import LivePool, Observed, Questions
 from gke_ai.planning.quota import Quotas
 from gke_ai.runtime.child import plugin_version
 from gke_ai.runtime.refusal import Refusal
@@ -30,12 +31,32 @@ _ENDPOINT_SETTINGS = {
     "monitoring": "monitoringCustomEndpoint",
     "tpu_v2": "tpuV2CustomEndpoint",
     "storage": "storageCustomEndpoint",
+    "certificate_manager": "certificateManagerCustomEndpoint",
+    "iam": "iamCustomEndpoint",
+    "iap": "iapCustomEndpoint",
+    "logging": "loggingCustomEndpoint",
+    "resource_manager": "resourceManagerCustomEndpoint",
 }
+
+
+def custom_endpoints() -> dict[str, str]:
+    """Returns the addresses that the user has set for Google's APIs, by `Api.key`."""
+    config = pulumi.Config("gcp")
+    return {
+        api: address
+        for api, setting in _ENDPOINT_SETTINGS.items()
+        if (address := config.get(setting) or os.environ.get(f"GOOGLE_{api.upper()}_CUSTOM_ENDPOINT"))
+    }
 
 
 def is_offline() -> bool:
     """Under `gke-ai plan`, or anyone's mocks."""
     return isinstance(get_monitor(), MockMonitor)
+
+
+def is_real_update() -> bool:
+    """Returns whether this run changes a real project: it is neither a preview nor under mocks."""
+    return not is_offline() and not pulumi.runtime.is_dry_run()
 
 
 def invoke(token: str, args: dict[str, Any], provider: pulumi.ProviderResource | None) -> dict[str, Any]:
@@ -55,6 +76,8 @@ class GoogleAccess:
         self.project: str = settings.get("project") or ""
         """Empty if it is not set, or not known yet."""
         self.region: str | None = (settings.get("region") or config.get("region") or "").lower() or None
+        self.quota_api_disabled = False
+        """Whether quota has gone unread, since the last `forget`, because its API was not enabled."""
 
     def observe(self, questions: Questions, findings: Findings) -> Observed:
         if self.project and not re.fullmatch(PROJECT_ID, self.project):
@@ -68,12 +91,29 @@ class GoogleAccess:
         from gke_ai.cloud.reader import CannotObserve
 
         try:
-            return self._reader.observe(questions)
+            observed = self.reader.observe(questions)
+            self.quota_api_disabled |= any(why.api_disabled for why in observed.quotas.unreadable.values())
+            return observed
         except CannotObserve as error:
             findings.refuse("gcp:project", str(error))
         except Refusal as refusal:
             findings.errors += refusal.errors
         return Observed(Quotas())
+
+    def forget(self) -> None:
+        """Drops Google's earlier replies, so that the next questions are asked again."""
+        self.reader = self._new_reader()
+        self.quota_api_disabled = False
+
+    def current_pools(self, location: str, cluster: str) -> Mapping[str, LivePool]:
+        """Reads a cluster's node pools again. Returns none if Google does not answer, as when the token has expired."""
+        from gke_ai.cloud.reader import CannotObserve
+
+        try:
+            observed = self._new_reader().observe(Questions(clusters=frozenset([(location, cluster)])))
+        except CannotObserve:
+            return {}
+        return observed.pools.get((location, cluster), {})
 
     @cached_property
     def _client_config(self) -> dict[str, Any]:
@@ -84,13 +124,11 @@ class GoogleAccess:
             raise Refusal([Finding("gcp", f"The Google provider has no access ({error}). {fix}")]) from None
 
     @cached_property
-    def _reader(self) -> "Reader":
+    def reader(self) -> "Reader":
+        """Returns the reader that remembers this run's replies."""
+        return self._new_reader()
+
+    def _new_reader(self) -> "Reader":
         from gke_ai.cloud.reader import Reader
 
-        config = pulumi.Config("gcp")
-        endpoints = {
-            api: address
-            for api, setting in _ENDPOINT_SETTINGS.items()
-            if (address := config.get(setting) or os.environ.get(f"GOOGLE_{api.upper()}_CUSTOM_ENDPOINT"))
-        }
-        return Reader(self.project, self._client_config.get("accessToken", ""), endpoints)
+        return Reader(self.project, self._client_config.get("accessToken", ""), custom_endpoints())

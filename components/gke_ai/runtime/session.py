@@ -1,7 +1,7 @@
 """One planner for each Google Cloud project in the running program."""
 
 import shutil
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
@@ -17,8 +17,10 @@ from gke_ai.args.public import GradioFrontendArgs
 from gke_ai.planning.cost import estimate
 from gke_ai.planning.findings import Finding, Findings
 from gke_ai.planning.planner import Planner
+from gke_ai.planning.recheck import changed_modes
 from gke_ai.planning.scope import Scope
 from gke_ai.programs.tpu_vm import MAX_SCRIPT_BYTES
+from gke_ai.runtime.activation import Activation
 from gke_ai.runtime.component import GoogleProject
 from gke_ai.runtime.google import GoogleAccess, is_offline
 from gke_ai.runtime.narrator import Narrator
@@ -40,10 +42,14 @@ class Session:
         self.findings = Findings()
         self._asked: dict[tuple[str, str], tuple[Args, str]] = {}
         self._narrator = Narrator()
+        self.google = google
+        self.activation = Activation(google, self._check_skipped_quota)
+        self._steps: list[Callable[[Planner], Findings]] = []
+        """Every call to the planner so far, so that the stack can be planned again."""
 
     def check(self, blueprint: Blueprint, cluster: str, unreliable: Collection[str] = ()) -> Findings:
         clusters_before = len(self.plan.clusters)
-        findings = self.planner.add(blueprint, cluster, unreliable)
+        findings = self._run(lambda planner: planner.add(blueprint, cluster, unreliable))
         for section, entries in blueprint:
             if isinstance(entries, dict):
                 self._asked |= {(section, name): (args, cluster) for name, args in entries.items()}
@@ -69,7 +75,7 @@ class Session:
                 )
             return
         if isinstance(args, GradioFrontendArgs):
-            findings = self.planner.add_chat(name, args, cluster)
+            findings = self._run(lambda planner: planner.add_chat(name, args, cluster))
         else:
             sections: dict[str, Any] = {section: args if section == "cluster" else {name: args}}
             findings = self.check(Blueprint.model_construct(**sections), cluster)
@@ -83,6 +89,28 @@ class Session:
             raise Refusal(findings.errors)
         if not is_offline():
             self._narrator.tell(findings, self.plan)
+
+    def _run(self, step: Callable[[Planner], Findings]) -> Findings:
+        self._steps.append(step)
+        return step(self.planner)
+
+    def _check_skipped_quota(self) -> bool:
+        """Plans again if quota went unread because its APIs were off. Returns False if one still is."""
+        if not self.google.quota_api_disabled:
+            return True
+        self.google.forget()
+        planner, findings = Planner(self.scope, self.google.observe, _read_script), Findings()
+        for step in self._steps:
+            findings.extend(step(planner))
+        if self.google.quota_api_disabled:
+            return False
+        if errors := findings.errors or changed_modes(self.plan, planner.plan):
+            self.google.quota_api_disabled = True  # Every other component that asks must be refused too.
+            stop = Finding("quota", "It could be read only once its APIs were on. Nothing billable has been added.")
+            raise Refusal([*errors, stop])
+        findings.notes = [Finding("quota", "The APIs now answer, and the stack fits its quota.")]
+        self._narrator.tell(findings, self.plan)
+        return True
 
 
 @dataclass
@@ -128,7 +156,7 @@ def project_of(session: Session, provider: pulumi.ProviderResource | None) -> Go
         project = PLACEHOLDER_PROJECT
     elif not project:
         raise Refusal([SET_PROJECT])
-    return GoogleProject(project, provider, session.scope.labels)
+    return GoogleProject(project, provider, session.scope.labels, session.activation.wait_for)
 
 
 def linked(entry: type[A], args: Args, **links: object) -> A:

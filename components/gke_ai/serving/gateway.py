@@ -1,6 +1,8 @@
 """A GKE Gateway with a static address and a Google-managed certificate."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import pulumi
 
@@ -11,6 +13,8 @@ from gke_ai.planning.scope import short_digest
 from gke_ai.runtime.child import Child
 
 _GATEWAY_GROUP = "gateway.networking.k8s.io"
+# A policy's conditions are in its status, or in each of the status's `ancestors`. The two dots match both.
+_WAIT_UNTIL_ATTACHED = {"pulumi.com/waitFor": "jsonpath={.status..conditions[?(@.type=='Attached')].status}=True"}
 
 
 @dataclass(frozen=True)
@@ -25,7 +29,13 @@ class Backend:
 
 
 def create_gateway(
-    owner: ClusterMember, name: str, domain: str, backend: Backend, service: Child, iap: Iap | None
+    owner: ClusterMember,
+    name: str,
+    domain: str,
+    backend: Backend,
+    service: Child,
+    iap: Iap | None,
+    cleanup: Sequence[pulumi.Resource],
 ) -> tuple[pulumi.Output[str], Child]:
     """Returns the address, and the route to the backend."""
     own_name = owner.cluster.session.scope.name_for(owner.name, limit=54)
@@ -49,14 +59,16 @@ def create_gateway(
         },
         annotations={"networking.gke.io/certmap": own_name},
         # GKE installs the Gateway kinds some minutes after the cluster is up.
-        depends_on=[address, tls_policy, certificates, backend.deployment],
+        depends_on=[address, tls_policy, certificates, backend.deployment, *cleanup],
         # Its load balancer goes first, and that can outlast Pulumi's ten minutes.
         custom_timeouts=pulumi.CustomTimeouts(delete="30m"),
     )
 
-    def policy(kind: str, settings: Manifest, group: str = "", target: str = "Service") -> Child:
+    def policy(kind: str, settings: Manifest, group: str = "", target: str = "Service", **options: Any) -> Child:
         spec = {"default": settings, "targetRef": {"group": group, "kind": target, "name": name}}
-        return owner.kubernetes(f"networking.gke.io/v1:{kind}", name, {"spec": spec}, depends_on=[gateway, service])
+        return owner.kubernetes(
+            f"networking.gke.io/v1:{kind}", name, {"spec": spec}, depends_on=[gateway, service], **options
+        )
 
     def route(route_name: str, listener: str, rule: Manifest, after: list[Child]) -> Child:
         spec = {
@@ -71,11 +83,19 @@ def create_gateway(
         "type": "HTTP",
         "httpHealthCheck": {"requestPath": backend.health_path, "portSpecification": "USE_SERVING_PORT"},
     }
-    policies = [
-        policy("HealthCheckPolicy", {"config": health_check}),
-        # Only one of these attaches to a Service, so IAP shares it with the timeout.
-        policy("GCPBackendPolicy", {"timeoutSec": backend.timeout_seconds, "iap": iap and _iap(owner, iap)}),
-    ]
+    policies = [policy("HealthCheckPolicy", {"config": health_check})]
+    # Only one backend policy attaches to a Service, so IAP shares it with the timeout.
+    timeout = {"timeoutSec": backend.timeout_seconds}
+    if iap:
+        # GKE may attach it only once a route uses the Service, so the route cannot wait for it.
+        policy(
+            "GCPBackendPolicy",
+            {**timeout, "iap": _iap(owner, iap)},
+            annotations=_WAIT_UNTIL_ATTACHED,
+            custom_timeouts=pulumi.CustomTimeouts(create="30m", update="30m"),
+        )
+    else:
+        policies.append(policy("GCPBackendPolicy", timeout))
     redirect = {"type": "RequestRedirect", "requestRedirect": {"scheme": "https", "statusCode": 301}}
     route(f"{name}-redirect", "http", {"filters": [redirect]}, [gateway])
     to_backend = {
@@ -85,8 +105,13 @@ def create_gateway(
     return address.output("address"), route(name, "https", to_backend, policies)
 
 
+def _enable(owner: ClusterMember, api: str) -> list[Child]:
+    """The cluster's APIs are waited for too, since a first `up` checks quota once they answer."""
+    return [owner.enable_apis(api)[api], owner.cluster.apis["compute"]]
+
+
 def _certificates(owner: ClusterMember, name: str, own_name: str, domain: str) -> Child:
-    api = list(owner.enable_apis("certificatemanager").values())
+    api = _enable(owner, "certificatemanager")
     # A certificate in use cannot be deleted, so a new domain's must come first, under a new name.
     per_domain = f"{own_name}-{short_digest(domain)}"
     certificate = owner.google(
@@ -111,7 +136,7 @@ def _certificates(owner: ClusterMember, name: str, own_name: str, domain: str) -
 
 
 def _iap(owner: ClusterMember, iap: Iap) -> Manifest:
-    api = list(owner.enable_apis("iap").values())
+    api = _enable(owner, "iap")
     for member in iap.members:
         # GKE makes up the backend service's name later, so the grant cannot be narrower.
         grant = {"role": "roles/iap.httpsResourceAccessor", "member": member}

@@ -10,6 +10,7 @@ from gke_ai.kubernetes import objects
 from gke_ai.kubernetes.pods import Manifest
 from gke_ai.runtime.child import Child
 from gke_ai.serving.gateway import Backend, create_gateway
+from gke_ai.serving.gateway_cleanup import create_cleanup
 
 GUARDED = {"gke-ai/guarded": "true"}
 """Only pods that ask for a password or key carry this, and a public Service selects no others.
@@ -38,18 +39,20 @@ def publish(
     owner: ClusterMember, address: PublicAddress, backend: Backend, path: str, iap: Iap | None = None
 ) -> Published:
     name, url = f"{owner.name}-public", f"https://{address.domain}"
+    cleanup = [] if address.ingress_class else create_cleanup(owner, name)
     service = owner.kubernetes(
         "core/v1:Service",
         name,
         objects.service(owner.name, {"http": backend.port}, GUARDED),
         annotations=NO_WAIT,
+        depends_on=cleanup,
     )
     if address.ingress_class:
         ingress = _create_ingress(owner, name, address, backend, service)
         return Published(url, ingress, f"{address.domain}. A <the address of the {address.ingress_class} controller>")
 
     owner.cluster.require("the Gateway API", path)
-    ip, route = create_gateway(owner, name, str(address.domain), backend, service, iap)
+    ip, route = create_gateway(owner, name, str(address.domain), backend, service, iap, cleanup)
     if not address.dns_zone:
         return Published(url, route, pulumi.Output.format("{0}. A {1}", address.domain, ip))
     record = {

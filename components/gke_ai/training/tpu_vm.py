@@ -46,7 +46,9 @@ class TpuVm(Component):
         super().__init__(name, opts, project)
         self.plan = plan = session.plan.tpu_vms[name]
         self._own_name = session.scope.name_for(name, "vm", limit=30)
-        self._apis = self.enable_apis("cloudquotas", "cloudresourcemanager", "compute", "iam", "iap", "storage", "tpu")
+        self._apis = self.enable_apis(
+            "cloudquotas", "cloudresourcemanager", "compute", "iam", "iap", "monitoring", "storage", "tpu"
+        )
 
         if plan.run.own_bucket:
             self.bucket = results_bucket(
