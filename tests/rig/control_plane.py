@@ -1,5 +1,6 @@
-"""A real Kubernetes control plane, with this module playing the kubelets. No container runs."""
+"""A real Kubernetes control plane. This module plays the kubelets, unless a pod runner does."""
 
+from tests.rig import kubernetes_writes
 from tests.rig.kube_api import CRDS
 from tests.rig.loopback import wait_until
 from tests.rig.resources import Refused, dig
@@ -12,6 +13,10 @@ GKE_GROUPS = (
     "networking.gke.io/",
 )
 MERGE = "application/merge-patch+json"
+# pulumi-kubernetes waits on through a Job that failed for any other reason (await/checker/job/check.go).
+JOB_FAILURES = ("BackoffLimitExceeded", "DeadlineExceeded")
+# Our programs exit with 2 when the user must fix something.
+CRASH = {"exitCode": 2, "reason": "Error", "message": "injected failure"}
 
 
 class ControlPlane:
@@ -19,16 +24,25 @@ class ControlPlane:
         self.api = api
         self._applied = {}
         self._nodes = {}  # pool name -> Nodes
+        self.has_real_kubelet = False  # Something else then sets pods' status, and ends those that are deleted.
 
-    def apply(self, manifest, force=False):
-        """Server-side apply with strict field validation, as pulumi-kubernetes does."""
-        if not (path := self.api.path(manifest)):
-            if not CRDS and manifest["apiVersion"].startswith(GKE_GROUPS):
-                return
-            raise Refused(f"the API server has no {manifest['kind']} in {manifest['apiVersion']}")
-        options = {"fieldManager": "pulumi", "fieldValidation": "Strict", "force": force}
-        self.api.request("PATCH", path, manifest, "application/apply-patch+yaml", **options)
-        self._applied[path] = manifest
+    def serves(self, manifest):
+        """False for one of GKE's kinds when their schemas are not installed."""
+        if self.api.path(manifest):
+            return True
+        if not CRDS and manifest["apiVersion"].startswith(GKE_GROUPS):
+            return False
+        raise Refused(f"the API server has no {manifest['kind']} in {manifest['apiVersion']}")
+
+    def apply(self, manifest):
+        """Make an object without the engine."""
+        if self.serves(manifest):
+            kubernetes_writes.apply(self.api, manifest, force=False)
+            self.track(manifest)
+
+    def track(self, manifest):
+        """Remember an object, so that `delete` and `clear` remove it."""
+        self._applied[self.api.path(manifest)] = manifest
 
     def get(self, manifest):
         return self.api.request("GET", self.api.path(manifest), allow=[404])
@@ -40,9 +54,11 @@ class ControlPlane:
         for manifest in manifests:
             self.api.request("DELETE", self.api.path(manifest), allow=[404], propagationPolicy="Background")
         workloads = [manifest for manifest in manifests if manifest["kind"] in ("Deployment", "Job")]
+        method = "GET" if self.has_real_kubelet else "DELETE"
         wait_until(
-            lambda: not [pod for each in workloads for pod in self._pods("DELETE", each, gracePeriodSeconds=0)],
+            lambda: not [pod for each in workloads for pod in self._pods(method, each, gracePeriodSeconds=0)],
             lambda: "the pods of a deleted workload are still there",
+            seconds=300,
         )
         for namespace in (manifest for manifest in manifests if manifest["kind"] == "Namespace"):
             # Its own controller would take five seconds over this.
@@ -80,8 +96,9 @@ class ControlPlane:
         return {_why_pending(pod) for pod in self.pods(workload)} - {""}
 
     def has_condition(self, workload, condition):
+        """The condition, if it is true."""
         conditions = dig(self.get(workload), "status.conditions", [])
-        return any(c["type"] == condition and c["status"] == "True" for c in conditions)
+        return next((c for c in conditions if c["type"] == condition and c["status"] == "True"), None)
 
     def schedule(self, workload):
         """Wait until the scheduler has placed or turned down every pod. Return the labels of each one's node."""
@@ -108,8 +125,8 @@ class ControlPlane:
         def done():
             for pod in self.pods(workload):
                 self._play_kubelet(pod, "Succeeded" if is_job else "Running")
-            if is_job and self.has_condition(workload, "Failed"):
-                raise Refused("the Job has failed" + (" (injected failure)" if crash else ""))
+            if (failed := self.has_condition(workload, "Failed")) and failed["reason"] in JOB_FAILURES:
+                raise Refused("\n".join([f"[{failed['reason']}] {failed['message']}", *self._last_words(workload)]))
             return self.has_condition(workload, "Complete") if is_job else _rolled_out(self.get(workload))
 
         wait_until(done, lambda: self._complaint(workload), patience)
@@ -129,16 +146,30 @@ class ControlPlane:
             return self.has_condition(job, "Failed")
 
         wait_until(failed, lambda: self._complaint(job))
-        self.apply(job, force=True)
+
+    def _last_words(self, workload):
+        """What pulumi-kubernetes shows of each container that has ended."""
+        return [
+            f"[Pod {pod['metadata']['name']}]: [{ended['reason']}] {ended['message']}"
+            for pod in self.pods(workload)
+            for status in pod["status"].get("containerStatuses", [])
+            for ended in (dig(status, "state.terminated"), dig(status, "lastState.terminated"))
+            if ended and ended.get("message")
+        ]
 
     def _play_kubelet(self, pod, phase):
+        if self.has_real_kubelet:
+            return
         path = self.api.path({**pod, "apiVersion": "v1", "kind": "Pod"})
         if "deletionTimestamp" in pod["metadata"]:
             self.api.request("DELETE", path, allow=[404], gracePeriodSeconds=0)
         elif "nodeName" in pod["spec"] and pod["status"]["phase"] == "Pending":
             ready = {"type": "Ready", "status": str(phase == "Running")}
-            status = {"status": {"phase": phase, "conditions": [ready]}}
-            self.api.request("PATCH", f"{path}/status", status, MERGE, allow=[404])
+            status = {"phase": phase, "conditions": [ready]}
+            if phase == "Failed":
+                container = {key: pod["spec"]["containers"][0][key] for key in ("name", "image")}
+                status["containerStatuses"] = [{**container, "state": {"terminated": CRASH}}]
+            self.api.request("PATCH", f"{path}/status", {"status": status}, MERGE, allow=[404])
 
     def _placement(self, pods):
         nodes = [node["metadata"] for pool in list(self._nodes.values()) for node in pool]
@@ -148,7 +179,8 @@ class ControlPlane:
     def _complaint(self, workload):
         events = self.api.request("GET", "/api/v1/events", fieldSelector="reason=FailedCreate")["items"]
         reasons = self.reasons(workload) or {event["message"] for event in events[-3:]}
-        return f"{workload['kind']} {workload['metadata']['name']} did not come up: {'; '.join(reasons)}"
+        said = "; ".join([*reasons, *self._last_words(workload)])
+        return f"{workload['kind']} {workload['metadata']['name']} did not come up: {said}"
 
 
 def _selector(workload):

@@ -180,6 +180,19 @@ class Stack:
         yield document["config"]
         self.file.write_text(yaml.safe_dump(document))
 
+    def change(self, path, value):
+        """Set one key of a section, as in `models.gemma.replicas`, or a secret. None removes the key."""
+        if "." not in path:
+            self.pulumi("config", "set", "--secret", path, value)
+            return
+        *parents, key = f"gke-ai:{path}".split(".")
+        with self.editing() as section:
+            for parent in parents:
+                section = section[parent]
+            section[key] = value
+            if value is None:
+                del section[key]
+
     @property
     def config(self):
         return _read(self.file)["config"]

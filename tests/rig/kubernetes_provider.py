@@ -1,10 +1,11 @@
-"""A stand-in for pulumi-resource-kubernetes that applies to the real API server and waits for pods."""
+"""A stand-in for pulumi-resource-kubernetes that writes to the real API server and waits for pods."""
 
 import uuid
 from collections import defaultdict
 
+from tests.rig import kubernetes_writes
 from tests.rig.provider import NotReady, StandIn
-from tests.rig.resources import Refused
+from tests.rig.resources import UNKNOWN, Refused
 
 # From forceNewProperties in pulumi-kubernetes, for the kinds that we use.
 FORCE_NEW = {
@@ -62,6 +63,10 @@ class KubernetesProvider(StandIn):
     def deletes_first(self, old, new):
         return self.identify(old) == self.identify(new)
 
+    def preview(self, resource):
+        if self.control_plane and UNKNOWN not in str(resource.inputs) and not resource.kind.endswith("Patch"):
+            self._send(resource, dry_run=True)
+
     def put(self, resource):
         broken = self.breaks(resource)
         awaited = resource.kind in ("Deployment", "Job") and not annotated(resource, "skipAwait")
@@ -69,12 +74,25 @@ class KubernetesProvider(StandIn):
             raise Refused("injected failure")
         if not self.control_plane:
             return
-        self.control_plane.apply(resource.inputs, force=annotated(resource, "patchForce"))
+        self._send(resource, dry_run=False)
         if awaited:
             try:
                 self.placements[resource.urn] = self.control_plane.run(resource.inputs, self.patience, broken)
             except (TimeoutError, Refused) as error:
                 raise NotReady(error) from error
+
+    def _send(self, resource, dry_run):
+        plane, manifest, force = self.control_plane, resource.inputs, annotated(resource, "patchForce")
+        if not plane.serves(manifest):
+            return
+        if resource.kind.endswith("Patch"):
+            kubernetes_writes.apply(plane.api, manifest, force=force)
+        elif resource.is_update:
+            kubernetes_writes.update(plane.api, manifest, force=force, ignored=resource.ignored, dry_run=dry_run)
+        else:
+            kubernetes_writes.create(plane.api, manifest, dry_run=dry_run)
+        if not dry_run:
+            plane.track(manifest)
 
     def remove(self, resource):
         self._uids.pop(self.identify(resource), None)

@@ -69,6 +69,9 @@ class StandIn(provider_pb2_grpc.ResourceProviderServicer):
     def replaces_provider(self, old, new):
         return []
 
+    def preview(self, resource):
+        """Raise Refused if a dry run of the create or update would."""
+
     def put(self, resource):
         """Create or update the real thing."""
 
@@ -145,6 +148,7 @@ class StandIn(provider_pb2_grpc.ResourceProviderServicer):
     def Create(self, request, context):
         resource = Resource(request.urn, _plain(request.properties))
         if request.preview:
+            self.preview(resource)
             unknown = _merge(_unknown(self.computed(resource)), resource.inputs)
             return pb.CreateResponse(properties=_struct(unknown))
         identity = self.identify(resource)
@@ -160,8 +164,10 @@ class StandIn(provider_pb2_grpc.ResourceProviderServicer):
 
     @_rpc
     def Update(self, request, context):
-        resource = Resource(request.urn, _plain(request.news))
-        if not request.preview:
+        resource = Resource(request.urn, _plain(request.news), is_update=True, ignored=tuple(request.ignoreChanges))
+        if request.preview:
+            self.preview(resource)
+        else:
             self._write("update", request.id, resource, context)
         return pb.UpdateResponse(properties=_struct(self.outputs(resource)))
 

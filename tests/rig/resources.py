@@ -1,6 +1,6 @@
 """A resource as a provider sees it, and helpers for reading its inputs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"  # How the engine sends a value that is not known yet.
 
@@ -19,6 +19,8 @@ class Refused(Exception):
 class Resource:
     urn: str
     inputs: dict
+    is_update: bool = field(default=False, compare=False)
+    ignored: tuple = field(default=(), compare=False)  # The update's `ignore_changes`.
 
     @property
     def type(self):

@@ -65,19 +65,6 @@ def stack(rig):
         yield stack
 
 
-def change(stack, path, value):
-    if "." not in path:
-        stack.pulumi("config", "set", "--secret", path, value)
-        return
-    *parents, key = f"gke-ai:{path}".split(".")
-    with stack.editing() as section:
-        for parent in parents:
-            section = section[parent]
-        section[key] = value
-        if value is None:
-            del section[key]
-
-
 def effects(journal):
     """A pool that is deleted and then created is "replace". The other order would need twice the quota."""
     operations = {}
@@ -92,6 +79,6 @@ def test_edit(stack, name):
     settings, expected = EDITS[name]
     start = len(stack.cloud.journal)
     for path, value in settings.items():
-        change(stack, path, value)
+        stack.change(path, value)
     stack.up()
     assert effects(stack.cloud.journal[start:]) == expected

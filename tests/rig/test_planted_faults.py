@@ -34,7 +34,7 @@ def test_the_sound_program_passes(rig, plant):
     ("fault", "complaint"),
     [
         ("misspelt Google field", "NodePool.nodeConfig.guestAccelerator is not a field"),
-        ("misspelt Kubernetes field", ".spec.nodeSelectors: field not declared in schema"),
+        ("misspelt Kubernetes field", "spec.template.spec.nodeSelectors"),
         ("wrong toleration", "1 node(s) had untolerated taint"),
     ],
 )
