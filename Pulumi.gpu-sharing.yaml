@@ -21,6 +21,9 @@ config:
     a100-mig:
       gpu: a100
       mig_profile: 1g.5gb
+  gke-ai:identities:
+    inventory:
+      roles: [roles/logging.logWriter]
   gke-ai:workloads:
     stress:
       pool: h100-time-shared
@@ -41,4 +44,16 @@ config:
       image: nvidia/samples:nbody
       command: [/tmp/nbody]
       args: [-benchmark, -i=5000]
-      replicas: 7
+      replicas: 4
+    # Records which MIG partition each pod was given, with no key. To see them: gcloud logging read logName:gpu-inventory
+    inventory:
+      pool: a100-mig
+      kind: job
+      identity: inventory
+      image: gcr.io/google.com/cloudsdktool/google-cloud-cli:slim
+      command: [/bin/sh, -c]
+      # A new grant can take minutes to work.
+      args: ['until gcloud logging write gpu-inventory "$HOSTNAME: $(/usr/local/nvidia/bin/nvidia-smi -L)"; do sleep 30; done']
+      env: {LD_LIBRARY_PATH: /usr/local/nvidia/lib64}
+      replicas: 3
+      max_hours: 1
