@@ -68,6 +68,7 @@ class Kaggle(BaseHTTPRequestHandler):
         answer = answers[min(len(asked), len(answers)) - 1]
         status, body = (answer, b"") if isinstance(answer, int) else (200, answer)
         self.send_response(status)
+        self.send_header("Content-Type", "application/zip" if body.startswith(b"PK") else "application/x-gzip")
         self.end_headers()
         self.wfile.write(body)
 
@@ -196,7 +197,7 @@ def test_a_whole_bucket_is_never_taken_as_the_folder_to_clear(convert, bucket, m
 
 
 def test_it_waits_for_iam(convert, bucket, pauses):
-    bucket.denials = 32
+    bucket.denials = 33
     assert convert() == 0
     assert sum(pauses) == 8 * 60
 
@@ -206,7 +207,18 @@ def test_it_gives_up_on_iam_after_about_ten_minutes_without_downloading(convert,
     with pytest.raises(PermissionError):
         convert()
     assert 9 * 60 < sum(pauses) <= 10 * 60
-    assert not kaggle.asked
+    assert not bucket.objects and len(kaggle.asked) == 1  # Only to check the key.
+
+
+def test_a_wrong_key_is_found_before_the_wait_for_iam(convert, bucket, kaggle, pauses):
+    bucket.denials, kaggle.answers = 1000, [401]
+    assert (convert(), pauses) == (2, [])
+
+
+def test_a_zip_file_is_explained(convert, kaggle, capfd):
+    kaggle.answers = [b"PK"]
+    assert convert() == 2
+    assert "as a zip file" in capfd.readouterr().err
 
 
 def test_an_object_lost_during_the_upload_leaves_no_marker(convert, bucket):

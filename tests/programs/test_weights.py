@@ -66,11 +66,13 @@ class Hub(BaseHTTPRequestHandler):
 
     def send_file(self, content):
         fault = self.server.faults.pop(0) if self.server.faults else None
-        start = int(self.headers.get("Range", "bytes=0-").removeprefix("bytes=").rstrip("-"))
+        start, last = map(int, self.headers.get("Range", f"bytes=0-{len(content)}").removeprefix("bytes=").split("-"))
         self.server.starts.append(start)
-        rest = content[start:]
+        rest = content[start : last + 1]
         body = {"cut": rest[:300], "corrupt": rest[::-1]}.get(fault, rest)
-        self.answer(503 if fault == "busy" else 206 if start else 200, {"Content-Length": len(rest)}, body)
+        self.answer(
+            503 if fault == "busy" else 206 if "Range" in self.headers else 200, {"Content-Length": len(rest)}, body
+        )
 
     def answer(self, status, headers, body=b""):
         self.send_response(status)
@@ -126,6 +128,13 @@ def test_it_copies_what_vllm_needs_and_records_the_commit(folder):
     assert weights.main() == 0
     assert contents(folder) == NEEDED
     assert (folder / weights.MARKER).read_text().strip() == FIRST
+
+
+def test_a_file_too_large_for_one_reply_comes_in_ranges(hub, folder, monkeypatch):
+    monkeypatch.setattr(weights, "MAX_REPLY_BYTES", 250)
+    assert weights.main() == 0
+    assert contents(folder) == NEEDED
+    assert {250, 500} <= set(hub.starts)
 
 
 def test_a_finished_folder_needs_no_request(hub):

@@ -74,3 +74,19 @@ def test_an_upgrade_replaces_nothing_that_matters(rig, name):
             assert job.get("spec.template") == jobs[job.urn]
         assert stored_locations(stack) == locations
         stack.preview("--expect-no-changes")
+
+
+def test_a_run_that_begins_after_the_upgrade_drops_its_capabilities(rig):
+    with rig.cloud(kubernetes=False) as cloud:
+        stack = deploy_release(cloud, "training")
+        upgrade(stack)
+        with stack.editing() as config:
+            jobs = config["gke-ai:training_jobs"]
+            jobs["new"] = dict(jobs["jax"])
+        stack.up()
+        contexts = {
+            job.name: job.get("spec.template.spec.containers")[0]["securityContext"]
+            for job in cloud.resources()
+            if job.kind == "Job"
+        }
+        assert "capabilities" not in contexts["jax"] and contexts["new"]["capabilities"] == {"drop": ["ALL"]}

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -141,3 +143,15 @@ def test_a_secret_typed_in_plain_text_is_warned_about_and_never_shown():
     report = holds(**jetstream(), kaggle_json=json.dumps({"username": "u", "key": "s3cr3t"}))
     assert "plain text" in said(report.findings.warnings)
     assert "s3cr3t" not in json.dumps(report.as_json())
+
+
+def test_the_log_filter_drops_only_the_lines_for_each_token(report, tmp_path):
+    for name, text in report.one("ConfigMap", "gemma-logging").inputs["data"].items():
+        (tmp_path / name).write_text(text)
+    for name in ("orchestrator", "server"):
+        (tmp_path / f"{name}.py").write_text(
+            f"import logging; logging.info('{name} info'); logging.error('{name} error')"
+        )
+    code = "import logging; logging.basicConfig(level='INFO', format='%(message)s'); import orchestrator, server"
+    done = subprocess.run([sys.executable, "-c", code], env={"PYTHONPATH": tmp_path}, capture_output=True, text=True)
+    assert done.stderr.splitlines() == ["orchestrator error", "server info", "server error"]

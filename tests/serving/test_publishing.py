@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import gke_ai
 from gke_ai import testing
 from gke_ai.planning.secrets import problem_with
-from gke_ai.programs.api_guard import RefuseDotSegments
+from gke_ai.programs.api_guard import RequireApiKey
 from tests.stack import V5E, ZONE, env, holds, jetstream, plan, refusal, vllm
 
 CHAT = {"domain": "chat.example.com"}
@@ -163,8 +163,19 @@ def test_a_secret_that_cannot_do_its_job_is_refused_without_being_quoted(key, ba
     assert problem_with(key, good) is None
 
 
-@pytest.mark.parametrize(("path", "status"), [("/metrics/../v1/x", 400), ("/v1/models", 200)])
-def test_the_api_guard_stops_paths_that_only_resolve_to_v1(path, status):
+@pytest.mark.parametrize(
+    ("method", "path", "authorization", "status"),
+    [
+        ("GET", "/health", "", 200),
+        ("GET", "/metrics", "", 200),
+        ("OPTIONS", "/v1/completions", "", 200),
+        ("POST", "/invocations", "Bearer the-key", 200),
+        ("POST", "/invocations", "", 401),
+        ("POST", "/v1/completions", "Bearer another", 401),
+        ("GET", "/metrics/../v1/x", "", 401),
+    ],
+)
+def test_only_health_and_metrics_answer_without_the_key(monkeypatch, method, path, authorization, status):
     sent = []
 
     async def send(message):
@@ -173,5 +184,7 @@ def test_the_api_guard_stops_paths_that_only_resolve_to_v1(path, status):
     async def vllm_app(scope, receive, send):
         await send({"status": 200})
 
-    asyncio.run(RefuseDotSegments(vllm_app)({"type": "http", "path": path}, None, send))
+    monkeypatch.setenv("VLLM_API_KEY", "the-key")
+    request = {"type": "http", "method": method, "path": path, "headers": [(b"authorization", authorization.encode())]}
+    asyncio.run(RequireApiKey(vllm_app)(request, None, send))
     assert sent[0]["status"] == status

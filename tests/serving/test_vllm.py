@@ -119,7 +119,8 @@ def test_extra_flags_pass_through_but_cannot_undo_the_guard():
 def test_pulumi_sets_the_replica_count_only_when_nothing_else_does(keys, owners):
     report = holds(**vllm({"gpu": "l4", "nodes": {"min": 0, "max": 2}}, **keys))
     found = {kind for kind in ("HorizontalPodAutoscaler", "CronJob") if report.all(kind)}
-    assert found | ({"Pulumi"} if "replicas" in report.one("Deployment", "gemma").inputs["spec"] else set()) == owners
+    ignored = report.one("Deployment", "gemma").request.ignoreChanges
+    assert found | (set() if "spec.replicas" in ignored else {"Pulumi"}) == owners
 
 
 def test_autoscaling_is_checked_against_the_pool_and_cannot_start_from_zero():
@@ -134,3 +135,33 @@ def test_two_autoscaled_models_share_one_adapter():
     assert len(report.all("MetricsAdapter")) == 1 and len(report.all("PodMonitoring")) == 2
     metric = report.one("HorizontalPodAutoscaler", "a").inputs["spec"]["metrics"][0]["pods"]["metric"]["name"]
     assert metric == "prometheus.googleapis.com|vllm:num_requests_waiting|gauge"
+
+
+def test_a_server_that_is_told_to_stop_has_time_to_finish_its_answers():
+    report = holds(**vllm())
+    needed = server(report)["lifecycle"]["preStop"]["sleep"]["seconds"] + int(flags(report)["shutdown-timeout"])
+    assert 120 < needed < pod(report, "gemma")["terminationGracePeriodSeconds"]
+
+
+def test_compiled_code_outlives_the_container():
+    report = holds(**vllm(V6E))
+    [mount] = [
+        m
+        for m in server(report)["volumeMounts"]
+        if env(server(report))["VLLM_XLA_CACHE_PATH"].startswith(m["mountPath"])
+    ]
+    assert {"name": mount["name"], "emptyDir": {}} in pod(report, "gemma")["volumes"]
+
+
+@pytest.mark.parametrize(
+    ("pool", "keys", "user", "drops_capabilities"),
+    [
+        (H100, {}, 2000, True),
+        ({**H100, "sharing": "mps", "clients_per_gpu": 2}, {}, None, True),
+        (V6E, {}, None, True),
+        (H100, {"image": "example/vllm:1"}, None, False),
+    ],
+)
+def test_the_server_is_as_confined_as_its_image_and_hardware_allow(pool, keys, user, drops_capabilities):
+    context = server(holds(**vllm(pool, **keys)))["securityContext"]
+    assert (context.get("runAsUser"), "capabilities" in context) == (user, drops_capabilities)

@@ -52,7 +52,7 @@ def test_an_update_never_waits_for_an_accelerator_that_the_old_pod_holds():
     def strategy(replicas):
         return holds(**on(shared("mps"), replicas=replicas)).one("Deployment").inputs["spec"]["strategy"]
 
-    assert strategy(1) == {"type": "Recreate"}
+    assert strategy(1)["rollingUpdate"] == {"maxSurge": 0, "maxUnavailable": "100%"}
     assert strategy(4)["rollingUpdate"] == {"maxSurge": 0, "maxUnavailable": 1}
 
 

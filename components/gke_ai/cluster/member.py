@@ -64,14 +64,17 @@ class ClusterMember(Component):
         system = self.cluster.session.plan.pools.get(self.cluster.plan.system_pool_key)
         return {**pod_spec, "nodeSelector": system.own_labels} if system else pod_spec
 
-    def config_map(self, name: str, files: Mapping[str, str]) -> tuple[str, Child]:
+    def config_map(
+        self, name: str, files: Mapping[str, str], first_labels: Mapping[str, str] | None = None
+    ) -> tuple[str, Child]:
         """Its name follows its content, so the pods that mount it restart exactly when that changes."""
         full_name = f"{name}-{short_digest(json.dumps(files, sort_keys=True))}"
         return full_name, self.kubernetes(
             "core/v1:ConfigMap",
             name,
             {"immutable": True, "data": dict(files)},
-            metadata={"name": full_name},
+            metadata={"name": full_name, "labels": first_labels},
+            ignore_changes=["metadata.labels"] if first_labels else None,
             delete_before_replace=False,
         )
 

@@ -19,27 +19,27 @@ def selector(app: str) -> Manifest:
     return {"matchLabels": {APP_LABEL: app}}
 
 
-def deployment(app: str, template: Manifest, replicas: int | None, most: int, deadline_minutes: int) -> Manifest:
-    """Old pods go first. A new one would wait for ever for the accelerator that an old one holds."""
-    rolling = {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 0, "maxUnavailable": max(1, most // 4)}}
+def deployment(app: str, template: Manifest, replicas: int, most: int, deadline_minutes: int) -> Manifest:
+    """Build a Deployment that stops old pods first, since a new one needs the accelerator that an old one holds."""
     all_at_once = most <= 1 or SLICE_LABEL in template["metadata"]["labels"]
+    # Never Recreate: pulumi-kubernetes cannot preview a change to it, as it keeps the old `rollingUpdate`.
+    rolling = {"maxSurge": 0, "maxUnavailable": "100%" if all_at_once else max(1, most // 4)}
     return {
         "spec": {
             "replicas": replicas,
             "selector": selector(app),
-            "strategy": {"type": "Recreate"} if all_at_once else rolling,
+            "strategy": {"type": "RollingUpdate", "rollingUpdate": rolling},
             "progressDeadlineSeconds": 60 * deadline_minutes,
             "template": template,
         }
     }
 
 
-def job(template: Manifest, pods: int, retries: int, hours: float | None, *, give_up_on: int | None = None) -> Manifest:
+def job(template: Manifest, pods: int, retries: int, hours: float | None) -> Manifest:
     """It has no TTL, since a refresh would find it gone and run it again. Losing a spot node is no failure."""
-    rules: list[Manifest] = [{"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]}]
+    # No FailJob rule: pulumi-kubernetes does not take that for a failure, and would wait for its whole timeout.
+    rules = [{"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]}]
     metadata = template["metadata"]
-    if give_up_on:
-        rules.append({"action": "FailJob", "onExitCodes": {"operator": "In", "values": [give_up_on]}})
     return {
         "spec": {
             "completionMode": "Indexed" if "subdomain" in template["spec"] else None,
@@ -82,12 +82,14 @@ def on_one_slice(app: str, template: Manifest) -> Manifest:
     }
 
 
-def service(app: str, ports: Mapping[str, int], labels: Mapping[str, str] | None = None) -> Manifest:
+def service(
+    app: str, ports: Mapping[str, int], labels: Mapping[str, str] | None = None, target_port: int | None = None
+) -> Manifest:
     return {
         "spec": {
             "type": "ClusterIP",
             "selector": {APP_LABEL: app, **(labels or {})},
-            "ports": [{"name": name, "port": port, "targetPort": port} for name, port in ports.items()],
+            "ports": [{"name": name, "port": port, "targetPort": target_port or port} for name, port in ports.items()],
         }
     }
 

@@ -12,16 +12,23 @@ Manifest = dict[str, Any]
 APP_LABEL = "app.kubernetes.io/name"
 USER_ID = 1000
 
+DRAIN_SECONDS = 120
+"""How long a server that is told to stop may go on with the answers that it has begun."""
+_DEREGISTER_SECONDS = 10
+GRACE_SECONDS = _DEREGISTER_SECONDS + DRAIN_SECONDS + 20
+
+# Security contexts, from the loosest to the strictest.
 UNPRIVILEGED = {"allowPrivilegeEscalation": False}
-LOCKED_DOWN = {
-    **UNPRIVILEGED,
-    "runAsNonRoot": True,
-    "runAsUser": USER_ID,
-    "runAsGroup": USER_ID,
-    "readOnlyRootFilesystem": True,
-    "capabilities": {"drop": ["ALL"]},
-    "seccompProfile": {"type": "RuntimeDefault"},
-}
+"""For a user's own image, whose needs we cannot know."""
+CONFINED = {**UNPRIVILEGED, "capabilities": {"drop": ["ALL"]}, "seccompProfile": {"type": "RuntimeDefault"}}
+"""For an image of our choice that must run as root. A TPU's device files belong to root."""
+NON_ROOT = {**CONFINED, "runAsNonRoot": True, "runAsUser": USER_ID, "runAsGroup": USER_ID}
+READ_ONLY = {**NON_ROOT, "readOnlyRootFilesystem": True}
+
+
+def delay_stop(draining_seconds: int = 0) -> Manifest:
+    """Build a lifecycle that holds back SIGTERM until new requests have stopped coming, and this much longer."""
+    return {"preStop": {"sleep": {"seconds": _DEREGISTER_SECONDS + draining_seconds}}}
 
 
 def literal(text: str) -> str:

@@ -29,6 +29,7 @@ _SEQUENCES_BEFORE_A_LONGER_CONTEXT = 4
 _MOST_SEQUENCES = 64
 _IMAGE_GIB = 35
 _VALIDATED_ON_TPU = ("gemma-3-", "gemma-4-26b", "gemma-4-31b")
+_REPORTED_BROKEN = {("gemma-4-26b-a4b-it", "v5e"): "vllm-project/tpu-inference issue 2453"}
 _OWNED_FLAGS = {
     "model": "model",
     "served-model-name": "model",
@@ -91,6 +92,8 @@ def size_vllm(args: GemmaVllmStackArgs, model: Model, pool: Pool, path: str, fin
         )
     if on_tpu and not model.name.startswith(_VALIDATED_ON_TPU):
         findings.warn(f"{path}.model", f"vLLM has not validated {model.name} on TPUs. It has on GPUs.")
+    if isinstance(hardware, TpuSlice) and (report := _REPORTED_BROKEN.get((model.name, hardware.generation.name))):
+        findings.warn(f"{path}.model", f"{model.name} is reported to fail on {hardware} ({report}). Use v6e or GPUs.")
     if not pool.machine.local_ssds and pool.disk_gb < (needed_gb := _disk_gb(model)):
         findings.refuse(
             f"{pool.path}.disk_size_gb",

@@ -29,6 +29,8 @@ ATTEMPTS = 8
 PAUSE_SECONDS = 15
 TIMEOUT_SECONDS = 60
 CHUNK_BYTES = 2**20
+# Hugging Face serves no more than 50 GB in one reply.
+MAX_REPLY_BYTES = 10 * 10**9
 
 T = TypeVar("T")
 
@@ -119,15 +121,16 @@ class Hub:
             output.write(held_back)
 
     def _chunks(self, url: str, size: int) -> Iterator[bytes]:
-        """Resume a broken connection for as long as that makes progress, since one file can be 50 GB."""
+        """Resume a broken connection for as long as that makes progress."""
         received = 0
         while received < size:
             start = received
-            headers = {"Range": f"bytes={start}-"} if start else {}
+            is_partial = start > 0 or size > MAX_REPLY_BYTES
+            headers = {"Range": f"bytes={start}-{min(start + MAX_REPLY_BYTES, size) - 1}"} if is_partial else {}
             if self._token:
                 headers["Authorization"] = f"Bearer {self._token}"  # requests drops it on leaving the host
             with requests.get(url, headers=headers, stream=True, timeout=TIMEOUT_SECONDS) as response:
-                if response.status_code != (206 if start else 200):
+                if response.status_code != (206 if is_partial else 200):
                     raise OSError(f"{url} answered HTTP {response.status_code}.")
                 try:
                     for chunk in response.iter_content(CHUNK_BYTES):

@@ -85,6 +85,7 @@ class GradioFrontend(ClusterMember):
             "CHAT_LOGIN": str(has_login).lower(),
             "CHAT_USERNAME": args.username,
             "CHAT_PUBLIC_URL": args.domain and f"https://{args.domain}",
+            "CHAT_DRAIN_SECONDS": str(pods.DRAIN_SECONDS),
             "HOME": "/tmp",
         }
         volumes = pods.Volumes().config_map("/srv/chat", program_name).scratch("/tmp")
@@ -104,8 +105,11 @@ class GradioFrontend(ClusterMember):
             "readinessProbe": probe,
             "livenessProbe": {**probe, "failureThreshold": 6},
             "volumeMounts": volumes.mounts,
-            "securityContext": pods.LOCKED_DOWN,
+            "lifecycle": pods.delay_stop(),
+            "securityContext": pods.READ_ONLY,
         }
-        spec = self.on_system_pool(pods.pod_spec([container], volumes=volumes.volumes))
+        spec = self.on_system_pool(
+            pods.pod_spec([container], volumes=volumes.volumes, terminationGracePeriodSeconds=pods.GRACE_SECONDS)
+        )
         annotations = {key: uid for secret in secrets.values() for key, uid in restart_on_rotation(secret).items()}
         return pods.pod_template(self.name, spec, GUARDED if has_login else None, annotations)

@@ -8,6 +8,7 @@ import pulumi
 
 from gke_ai.args.blueprint import JetStreamEntry
 from gke_ai.args.serving import GemmaJetStreamStackArgs
+from gke_ai.catalog import images
 from gke_ai.catalog.models import KAGGLE_HANDLES
 from gke_ai.identity.binding import bucket_identity
 from gke_ai.identity.buckets import WRITE_OBJECTS, given_bucket, planning_name
@@ -69,18 +70,30 @@ class GemmaJetStreamStack(ModelServer):
             "ports": [{"containerPort": HTTP_PORT}],
             "resources": {"requests": SIDECAR_REQUESTS},
             "readinessProbe": {"tcpSocket": {"port": HTTP_PORT}},
-            "securityContext": pods.UNPRIVILEGED,
+            "lifecycle": pods.delay_stop(),
+            "securityContext": pods.READ_ONLY if args.http_image == images.JETSTREAM_HTTP else pods.UNPRIVILEGED,
         }
+        filter_name, log_filter = self.config_map(
+            f"{name}-logging", pods.program_files("jetstream_logging", "sitecustomize.py")
+        )
+        volumes = pods.Volumes().config_map("/logging", filter_name)
         self._serve(
             ServerPod(
                 container={
                     "args": [*flags, pulumi.Output.concat("load_parameters_path=", self.checkpoint)],
                     "ports": [{"containerPort": GRPC_PORT}, {"containerPort": METRICS_PORT}],
+                    # Another image may have a path of its own.
+                    "env": None if args.image else pods.variables({"PYTHONPATH": "/logging"}),
+                    "volumeMounts": volumes.mounts,
+                    # It cannot drain, so it stays up while the sidecar does.
+                    "lifecycle": pods.delay_stop(pods.DRAIN_SECONDS),
+                    "securityContext": pods.CONFINED,
                 },
                 # The sidecar answers even when the engine is down. This port opens once the weights are loaded.
                 probe={"tcpSocket": {"port": GRPC_PORT}},
                 sidecars=[http],
-                after=[self.conversion_job] if self.conversion_job else [],
+                volumes=volumes.volumes,
+                after=[log_filter, *([self.conversion_job] if self.conversion_job else [])],
             )
         )
         self.register_outputs({"url": self.url, "checkpoint": self.checkpoint})
@@ -104,7 +117,7 @@ class GemmaJetStreamStack(ModelServer):
         program_name, program = self.config_map(name, pods.program_files("conversion"))
 
         volumes = pods.Volumes().config_map("/program", program_name).scratch("/scratch")
-        volumes.add("/kaggle", {"secret": {"secretName": secret_name, "defaultMode": 0o400}}, read_only=True)
+        volumes.add("/kaggle", {"secret": {"secretName": secret_name, "defaultMode": 0o444}}, read_only=True)
         container = {
             "name": "convert",
             # The server's own image, so that what writes the checkpoint matches what reads it.
@@ -118,12 +131,13 @@ class GemmaJetStreamStack(ModelServer):
                     "MODEL_PARAMETERS": str(model.parameters),
                     "CHECKPOINT_URL": self.checkpoint,
                     "SCRATCH_DIR": "/scratch",
+                    "HOME": "/scratch",
                     "PYTHONUNBUFFERED": "1",
                 }
             ),
             "resources": pods.requests(needs.cpu, needs.memory, needs.storage),
             "volumeMounts": volumes.mounts,
-            "securityContext": pods.UNPRIVILEGED,
+            "securityContext": pods.UNPRIVILEGED if self.plan.args.image else pods.NON_ROOT,
             "terminationMessagePolicy": "FallbackToLogsOnError",
         }
         # It asks for no chips even on the TPU's host, so it never competes with a server for them.

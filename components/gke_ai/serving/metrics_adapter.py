@@ -13,8 +13,9 @@ from gke_ai.identity.binding import bind_identity
 from gke_ai.kubernetes import objects, pods
 from gke_ai.runtime.child import Child
 
-# GKE's own firewall rule lets the control plane reach pods on this port.
-_PORT = 443
+# GKE's own firewall rule lets the control plane reach pods on this port, which a user other than root may listen on.
+_POD_PORT = 10250
+_SERVICE_PORT = 443
 _API_PRIORITIES = {"v1beta1": 100, "v1beta2": 200}
 
 
@@ -42,15 +43,26 @@ class MetricsAdapter(ClusterMember):
     def __init__(self, name: str, opts: pulumi.ResourceOptions, cluster: GkeCluster) -> None:
         super().__init__(name, opts, cluster)
         identity = bind_identity(self, name, WorkloadIdentitySAArgs(roles=["roles/monitoring.viewer"]))
+        volumes = pods.Volumes().scratch("/certificates")
         container = {
             "name": "adapter",
             "image": images.METRICS_ADAPTER,
-            "command": ["/adapter", "--use-new-resource-model=true", "--fallback-for-container-metrics=true"],
-            "ports": [{"containerPort": _PORT}],
+            "command": [
+                "/adapter",
+                "--use-new-resource-model=true",
+                "--fallback-for-container-metrics=true",
+                f"--secure-port={_POD_PORT}",
+                "--cert-dir=/certificates",
+            ],
+            "ports": [{"containerPort": _POD_PORT}],
             "resources": pods.requests("200m", "200Mi"),
-            "readinessProbe": {"httpGet": {"path": "/healthz", "port": _PORT, "scheme": "HTTPS"}},
+            "readinessProbe": {"httpGet": {"path": "/healthz", "port": _POD_PORT, "scheme": "HTTPS"}},
+            "volumeMounts": volumes.mounts,
+            "securityContext": pods.READ_ONLY,
         }
-        spec = self.on_system_pool(pods.pod_spec([container], identity.account, automountServiceAccountToken=True))
+        spec = self.on_system_pool(
+            pods.pod_spec([container], identity.account, volumes=volumes.volumes, automountServiceAccountToken=True)
+        )
         deployment = self.kubernetes(
             "apps/v1:Deployment",
             name,
@@ -58,7 +70,12 @@ class MetricsAdapter(ClusterMember):
             depends_on=[*identity.resources, *self._grant_access()],
             **waiting(objects.NODE_START_MINUTES),
         )
-        service = self.kubernetes("core/v1:Service", name, objects.service(name, {"https": _PORT}), annotations=NO_WAIT)
+        service = self.kubernetes(
+            "core/v1:Service",
+            name,
+            objects.service(name, {"https": _SERVICE_PORT}, target_port=_POD_PORT),
+            annotations=NO_WAIT,
+        )
         for version, priority in _API_PRIORITIES.items():
             api = {
                 "group": "custom.metrics.k8s.io",
@@ -67,7 +84,7 @@ class MetricsAdapter(ClusterMember):
                 "versionPriority": priority,
                 # The adapter makes its own certificate at start-up.
                 "insecureSkipTLSVerify": True,
-                "service": {"name": name, "namespace": cluster.namespace, "port": _PORT},
+                "service": {"name": name, "namespace": cluster.namespace, "port": _SERVICE_PORT},
             }
             self.kubernetes(
                 "apiregistration.k8s.io/v1:APIService",

@@ -24,8 +24,6 @@ from gke_ai.serving.scaling import autoscale, keep_hours
 
 _PROBE_SECONDS = 10
 _PREPARATION_RETRIES = 2
-_USER_MUST_FIX_IT = 2
-"""The exit status with which our programs say that trying again will not help."""
 
 
 @dataclass(frozen=True)
@@ -101,7 +99,7 @@ class ModelServer(ClusterMember):
         return self.kubernetes(
             "batch/v1:Job",
             name,
-            objects.job(template, 1, _PREPARATION_RETRIES, hours, give_up_on=_USER_MUST_FIX_IT),
+            objects.job(template, 1, _PREPARATION_RETRIES, hours),
             depends_on=after,
             replace_on_changes=objects.JOB_IMMUTABLES,
             **waiting(60 * hours, on, retry),
@@ -118,12 +116,13 @@ class ModelServer(ClusterMember):
         policy = self.kubernetes("networking.k8s.io/v1:NetworkPolicy", name, objects.network_policy(name, rules))
 
         minutes = objects.NODE_START_MINUTES + args.startup_minutes
-        # The count has one owner: Pulumi, or else the autoscaler and the schedule.
-        fixed = None if isinstance(args.replicas, Span) or args.active_hours else args.replicas
+        # The count has one owner: Pulumi, or else the autoscaler and the schedule, which take it over as it is.
+        is_scaled = isinstance(args.replicas, Span) or args.active_hours
         self.deployment = self.kubernetes(
             "apps/v1:Deployment",
             name,
-            objects.deployment(name, self._template(pod, reader), fixed, bounds(args.replicas)[1], minutes),
+            objects.deployment(name, self._template(pod, reader), *bounds(args.replicas), minutes),
+            ignore_changes=["spec.replicas"] if is_scaled else None,
             depends_on=[*self.pool.ready, *reader.resources, policy, *pod.after],
             # Taking the count back from the autoscaler or the schedule would otherwise be a conflict.
             **waiting(minutes, self.pool.plan, {"pulumi.com/patchForce": "true"}),
@@ -152,7 +151,8 @@ class ModelServer(ClusterMember):
         engine = self.plan.engine
         probe = {**pod.probe, "periodSeconds": _PROBE_SECONDS, "timeoutSeconds": 5}
         server = {
-            "name": "server",
+            # A preview merges containers of one name, and one engine's probes cannot join another's.
+            "name": self.plan.args.engine,
             "image": engine.image,
             "resources": pods.requests(engine.cpu, engine.memory, engine.storage),
             "startupProbe": {
@@ -162,10 +162,16 @@ class ModelServer(ClusterMember):
             "readinessProbe": probe,
             # Compiling a new shape can stall an engine for minutes.
             "livenessProbe": {**probe, "failureThreshold": 30},
-            "securityContext": pods.UNPRIVILEGED,
             "terminationMessagePolicy": "FallbackToLogsOnError",
             **pod.container,
         }
-        spec = pods.pod_spec([server, *pod.sidecars], reader.account, volumes=list(pod.volumes) or None)
+        if self.plan.args.image:
+            server["securityContext"] = pods.UNPRIVILEGED
+        spec = pods.pod_spec(
+            [server, *pod.sidecars],
+            reader.account,
+            volumes=list(pod.volumes),
+            terminationGracePeriodSeconds=pods.GRACE_SECONDS,
+        )
         placed = place(self.pool.plan, engine.devices).apply(spec)
         return pods.pod_template(self.name, placed, GUARDED if pod.public else None, pod.annotations)

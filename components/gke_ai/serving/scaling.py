@@ -70,7 +70,7 @@ def keep_hours(owner: ClusterMember, deployment: Child, hours: ActiveHours, repl
         "env": pods.variables(settings),
         "resources": pods.requests("10m", "32Mi"),
         "volumeMounts": volumes.mounts,
-        "securityContext": pods.LOCKED_DOWN,
+        "securityContext": pods.READ_ONLY,
     }
     spec = pods.pod_spec([container], name, volumes=volumes.volumes, automountServiceAccountToken=True)
     cron = {

@@ -25,6 +25,8 @@ from gke_ai.serving.model_server import ModelServer, ServerPod
 from gke_ai.serving.publishing import Published, publish
 
 _DOWNLOAD_HOURS = 2
+# The user that vLLM's CUDA image has ready.
+_AS_VLLM_USER = {**pods.NON_ROOT, "runAsUser": 2000, "runAsGroup": 0}
 _FAST_READS = (
     "metadata-cache:ttl-secs:-1",
     "file-cache:max-size-mb:-1",
@@ -108,34 +110,41 @@ class GemmaVllmStack(ModelServer):
             "env": [*pods.variables(settings), *token],
             "resources": {"requests": DOWNLOAD_REQUESTS},
             "volumeMounts": volumes.mounts,
-            "securityContext": pods.LOCKED_DOWN,
+            "securityContext": pods.READ_ONLY,
             "terminationMessagePolicy": "FallbackToLogsOnError",
         }
         spec = self.on_system_pool(pods.pod_spec([container], writer.account, volumes=volumes.volumes))
         return self._prepare(name, spec, pods.MOUNTS_A_BUCKET, _DOWNLOAD_HOURS, None, after)
 
     def _pod(self, args: GemmaVllmStackArgs, folder: str) -> ServerPod:
-        volumes = pods.Volumes()
+        # Compiled code is cached here. It outlives the container, so a start that ran out of time need not begin again.
+        volumes = pods.Volumes().scratch("/cache")
+        is_under_mps = self.pool.placement().host_ipc
         # Under MPS the pod talks to the GPU through the host's shared memory, which this would hide.
-        if not self.pool.placement().host_ipc:
+        if not is_under_mps:
             volumes.shared_memory()
         volumes.bucket("/weights", self.bucket_name, [f"only-dir={folder}", *_FAST_READS], read_only=True)
         flags, after, secrets = dict(self.plan.engine.flags), [self.download_job], []
+        if not args.image:  # An older vLLM would refuse to start with it.
+            flags.setdefault("shutdown-timeout", str(pods.DRAIN_SECONDS))
         annotations: dict[str, Any] = dict(pods.MOUNTS_A_BUCKET)
         settings = {
             "HF_HUB_OFFLINE": "1",
+            "VLLM_CACHE_ROOT": "/cache/vllm",
             "VLLM_NO_USAGE_STATS": "1",
             "VLLM_ENGINE_READY_TIMEOUT_S": str(60 * args.startup_minutes),
         }
-        if isinstance(self.pool.plan.hardware, GpuShares):
+        is_on_gpus = isinstance(self.pool.plan.hardware, GpuShares)
+        if is_on_gpus:
             # GKE mounts the driver here, and newer CUDA images do not look for it there.
             settings["LD_LIBRARY_PATH"] = "/usr/local/nvidia/lib64:/usr/local/cuda/lib64"
+            settings["HOME"] = "/cache"
         else:
-            settings["VLLM_XLA_CACHE_PATH"] = "/tmp/xla-cache"
+            settings["VLLM_XLA_CACHE_PATH"] = "/cache/xla"
         if self.api_key_secret:
             guard_name, guard = self.config_map(f"{self.name}-guard", pods.program_files("api_guard.py"))
             volumes.config_map("/guard", guard_name)
-            settings["PYTHONPATH"], flags["middleware"] = "/guard", "api_guard.RefuseDotSegments"
+            settings["PYTHONPATH"], flags["middleware"] = "/guard", "api_guard.RequireApiKey"
             secrets = [pods.secret_variable("VLLM_API_KEY", self.api_key_secret.pulumi_resource_name, "key")]
             annotations |= restart_on_rotation(self.api_key_secret)
             after += [guard, self.api_key_secret]
@@ -145,6 +154,9 @@ class GemmaVllmStack(ModelServer):
             "env": [*pods.variables(settings), *secrets],
             "ports": [{"containerPort": HTTP_PORT}],
             "volumeMounts": volumes.mounts,
+            "lifecycle": pods.delay_stop(),
+            # MPS serves one user at a time, and the other pods on the GPU are most likely root.
+            "securityContext": _AS_VLLM_USER if is_on_gpus and not is_under_mps else pods.CONFINED,
         }
         probe = {"httpGet": {"path": "/health", "port": HTTP_PORT}}
         return ServerPod(

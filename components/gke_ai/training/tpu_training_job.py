@@ -16,6 +16,7 @@ from gke_ai.training.results import results_bucket, results_url
 from gke_ai.workloads.slice_jobs import start_job
 
 _OUTPUT, _PACKAGES, _SCRIPT = "/output", "/packages", "/script"
+_CONFINED = "gke-ai/confined"
 
 
 class TpuTrainingJob(ClusterMember):
@@ -64,11 +65,20 @@ class TpuTrainingJob(ClusterMember):
         # Any user may write, since the image chooses its own.
         folder = [f"only-dir={plan.run.prefix}output", "file-mode=666", "dir-mode=777"]
         volumes = pods.Volumes().shared_memory().bucket(_OUTPUT, bucket, folder)
+        security: pulumi.Input[pods.Manifest] = pods.UNPRIVILEGED
         if plan.run.script:
-            config_map, script = self.config_map(f"{name}-script", {"main.py": plan.run.script})
+            # A new pod template restarts a run. So the script's ConfigMap keeps the labels that it was made with,
+            # and a run that began without this one keeps its security context.
+            config_map, script = self.config_map(
+                f"{name}-script", {"main.py": plan.run.script}, first_labels={_CONFINED: "true"}
+            )
             volumes.config_map(_SCRIPT, config_map)
             after.append(script)
-        spec = place(pool.plan, plan.claim.pod.devices).apply(self._pod_spec(volumes, identity.account))
+            if not args.image:
+                security = script.output("metadata").apply(
+                    lambda metadata: pods.CONFINED if _CONFINED in (metadata.get("labels") or {}) else pods.UNPRIVILEGED
+                )
+        spec = place(pool.plan, plan.claim.pod.devices).apply(self._pod_spec(volumes, identity.account, security))
         template = pods.pod_template(name, spec, annotations=pods.MOUNTS_A_BUCKET)
         self.job = start_job(
             self,
@@ -85,7 +95,7 @@ class TpuTrainingJob(ClusterMember):
     def logs_command(self) -> str:
         return f"kubectl logs --namespace {self.cluster.namespace} --follow job/{self.name} --container trainer"
 
-    def _pod_spec(self, volumes: pods.Volumes, account: str) -> pods.Manifest:
+    def _pod_spec(self, volumes: pods.Volumes, account: str, security: pulumi.Input[pods.Manifest]) -> pods.Manifest:
         plan, args = self.plan, self.plan.args
         ours = {"GKE_AI_OUTPUT_DIR": _OUTPUT, "PJRT_DEVICE": "TPU", "PYTHONUNBUFFERED": "1"}
         installers = []
@@ -100,7 +110,7 @@ class TpuTrainingJob(ClusterMember):
                     "args": pods.literals(plan.run.packages),
                     "env": pods.user_variables(args, ours),
                     "volumeMounts": volumes.scratch(_PACKAGES).mounts[-1:],
-                    "securityContext": pods.UNPRIVILEGED,
+                    "securityContext": security,
                 }
             )
         trainer = {
@@ -111,7 +121,7 @@ class TpuTrainingJob(ClusterMember):
             "env": pods.user_variables(args, ours),
             "resources": pods.requests(args.cpu, args.memory, plan.storage),
             "volumeMounts": volumes.mounts,
-            "securityContext": pods.UNPRIVILEGED,
+            "securityContext": security,
             "terminationMessagePolicy": "FallbackToLogsOnError",
         }
         return pods.pod_spec([trainer], account, initContainers=installers or None, volumes=volumes.volumes)

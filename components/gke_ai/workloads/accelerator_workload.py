@@ -9,6 +9,7 @@ from gke_ai.identity.workload_identity import WorkloadIdentitySA
 from gke_ai.kubernetes import objects, pods
 from gke_ai.planning.findings import Finding
 from gke_ai.planning.placement import place
+from gke_ai.planning.scope import short_digest
 from gke_ai.pools.node_pool import AcceleratorPool
 from gke_ai.runtime.child import Child
 from gke_ai.runtime.refusal import Refusal
@@ -45,7 +46,7 @@ class AcceleratorWorkload(ClusterMember):
         claim = cluster.session.plan.workloads[name].claim
 
         container = {
-            "name": name,
+            "name": _container_name(name, args),
             "image": args.image,
             "command": pods.literals(args.command),
             "args": pods.literals(args.args),
@@ -83,7 +84,15 @@ class AcceleratorWorkload(ClusterMember):
             peers = {"podSelector": objects.selector(name)}
             rules = [objects.allow([objects.SAME_NAMESPACE], args.port), objects.allow([peers])]
             self.kubernetes("networking.k8s.io/v1:NetworkPolicy", name, objects.network_policy(name, rules))
+            # A preview keeps the old port beside a new one, so their names must differ.
             self.service = self.kubernetes(
-                "core/v1:Service", name, objects.service(name, {"main": args.port}), annotations=NO_WAIT
+                "core/v1:Service", name, objects.service(name, {f"tcp-{args.port}": args.port}), annotations=NO_WAIT
             )
         self.register_outputs({})
+
+
+def _container_name(name: str, args: AcceleratorWorkloadArgs) -> str:
+    """A preview merges containers of one name, and would give a variable both its old source and its new one."""
+    if args.kind == "deployment" and args.secret_env:
+        return f"{name}-{short_digest(*sorted(args.secret_env))}"
+    return name

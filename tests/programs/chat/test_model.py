@@ -121,7 +121,7 @@ def test_a_timeout_closes_the_request(model, backend, engine):
     assert backend.calls[0].hung_up.wait(10)
 
 
-@pytest.mark.parametrize(("script", "notice"), [(["Cut", Finish("length")], "its limit"), ([" "], "empty")])
+@pytest.mark.parametrize(("script", "notice"), [(["Cut", Finish("length")], "length limit"), ([" "], "empty")])
 def test_a_cut_or_empty_answer_says_so(model, backend, script, notice):
     backend.will(*script)
     assert notice in ask(model("vllm")).notice

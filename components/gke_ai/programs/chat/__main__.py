@@ -33,7 +33,7 @@ def main() -> None:
         proxy_headers=False,
         # Google's load balancer reuses an idle connection for 600 s, and answers 502 if we close it first.
         timeout_keep_alive=620,
-        timeout_graceful_shutdown=20,
+        timeout_graceful_shutdown=settings.drain_seconds,
     )
 
 

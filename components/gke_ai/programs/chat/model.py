@@ -121,7 +121,8 @@ class Model:
                     exchange.answer += choice.get("text") or choice.get("delta", {}).get("content") or ""
                     finish_reason = choice.get("finish_reason") or finish_reason
         if finish_reason == "length":
-            exchange.notice = f"The answer reached its limit of {settings.max_answer_tokens:,} tokens."
+            # It names no figure, since vLLM stops at the end of the context too.
+            exchange.notice = "The answer was cut off at its length limit."
         elif finish_reason != "stop":
             raise httpx.ReadError("the stream ended early")
 

@@ -21,6 +21,7 @@ class Settings(BaseModel):
     max_answer_tokens: PositiveInt = 1024
     concurrency: PositiveInt = 64
     timeout_seconds: PositiveFloat = 300
+    drain_seconds: PositiveInt = 20
     host: str = "127.0.0.1"
     port: int = Field(default=7860, ge=1, le=65535)
     login: bool = False

@@ -97,6 +97,13 @@ class Destination:
         # Made on first use, inside a retry, because a new pod has no credentials for its first seconds.
         return storage.Client(project=None).bucket(self._name)
 
+    def is_readable_yet(self) -> bool:
+        try:
+            list(self._bucket.list_blobs(prefix=self._prefix))
+        except Exception:
+            return False
+        return True
+
     def sizes(self) -> dict[str, int]:
         blobs = self._call("list", lambda: list(self._bucket.list_blobs(prefix=self._prefix)))
         return {blob.name.removeprefix(self._prefix): blob.size for blob in blobs}
@@ -129,19 +136,31 @@ def kaggle_login(file: Path) -> tuple[str, str]:
         ) from None
 
 
+def request_archive(settings: Settings) -> requests.Response:
+    """Start the download, and fail for good if Kaggle refuses the account."""
+    url = f"{settings.kaggle_endpoint}/api/v1/models/{settings.handle}/download"
+    response = requests.get(url, auth=kaggle_login(settings.kaggle_json), stream=True, timeout=120)
+    # After a redirect the answer is the file server's, which knows nothing of the account.
+    if response.status_code in (401, 403, 404) and not response.history:
+        response.close()
+        raise HopelessError(
+            f"Kaggle refused {settings.handle} (HTTP {response.status_code}). Check that the key in "
+            "kaggle_json is current, and that its account has accepted the licence at "
+            "https://www.kaggle.com/models/google/gemma."
+        )
+    return response
+
+
 def download(settings: Settings, into: Path) -> Path:
     """Unpack the archive as it arrives, and return the checkpoint in it."""
-    url = f"{settings.kaggle_endpoint}/api/v1/models/{settings.handle}/download"
-    with requests.get(url, auth=kaggle_login(settings.kaggle_json), stream=True, timeout=120) as response:
-        # After a redirect the answer is the file server's, which knows nothing of the account.
-        if response.status_code in (401, 403, 404) and not response.history:
-            raise HopelessError(
-                f"Kaggle refused {settings.handle} (HTTP {response.status_code}). Check that the key in "
-                "kaggle_json is current, and that its account has accepted the licence at "
-                "https://www.kaggle.com/models/google/gemma."
-            )
+    with request_archive(settings) as response:
         if not response.ok:
             raise OSError(f"Kaggle answered HTTP {response.status_code}.")
+        if response.headers.get("Content-Type") == "application/zip":
+            raise HopelessError(
+                f"Kaggle sent {settings.handle} as a zip file, and gke-ai reads only a tar.gz. "
+                "Convert the model yourself, and give it as `checkpoint`."
+            )
         with gzip.open(response.raw) as stream, tarfile.open(fileobj=stream, mode="r|") as archive:
             archive.extractall(into, filter="data")
             stream.read()  # gzip compares its checksum only on reaching the end
@@ -211,6 +230,9 @@ def publish(checkpoint: Path, destination: Destination, source: str) -> None:
 
 def convert(settings: Settings) -> None:
     destination = Destination(settings)
+    if not destination.is_readable_yet():
+        # The wait for IAM can take minutes, and a wrong key should not be found only after it.
+        retry("reach Kaggle", DOWNLOAD_ATTEMPTS, lambda: request_archive(settings)).close()
     if MARKER not in destination.sizes():
         with tempfile.TemporaryDirectory(dir=settings.scratch) as work:
             publish(build(settings, Path(work)), destination, settings.handle)
