@@ -178,7 +178,7 @@ def test_a_second_attempt_fetches_only_what_is_missing_and_from_the_same_commit(
 def test_a_folder_that_holds_another_model_is_refused(folder, monkeypatch, capsys):
     weights.main()
     monkeypatch.setenv("MODEL_REPOSITORY", "google/other")
-    assert weights.main() == weights.HOPELESS
+    assert weights.main() == weights.PERMANENT_FAILURE
     assert "holds google/gemma at main" in capsys.readouterr().err
     assert contents(folder) == NEEDED
 
@@ -202,7 +202,7 @@ def test_the_token_goes_to_the_hub_alone(hub, folder, capsys):
 )
 def test_what_the_user_must_fix_is_said_plainly(folder, monkeypatch, capsys, variable, value, advice):
     monkeypatch.setenv(variable, value)
-    assert weights.main() == weights.HOPELESS
+    assert weights.main() == weights.PERMANENT_FAILURE
     output = "".join(capsys.readouterr())
     assert advice in output
     assert "Trying again" not in output
@@ -212,5 +212,5 @@ def test_what_the_user_must_fix_is_said_plainly(folder, monkeypatch, capsys, var
 
 def test_a_repository_without_safetensors_is_refused(hub, capsys):
     del hub.commits[FIRST][SHARD]
-    assert weights.main() == weights.HOPELESS
+    assert weights.main() == weights.PERMANENT_FAILURE
     assert "safetensors" in capsys.readouterr().err

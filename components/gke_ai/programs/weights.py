@@ -23,7 +23,7 @@ SOURCE = ".source.json"
 MARKER = ".complete"
 
 # The exit status for a failure that another pod would only repeat.
-HOPELESS = 2
+PERMANENT_FAILURE = 2
 
 ATTEMPTS = 8
 PAUSE_SECONDS = 15
@@ -35,7 +35,7 @@ MAX_REPLY_BYTES = 10 * 10**9
 T = TypeVar("T")
 
 
-class HopelessError(Exception):
+class PermanentError(Exception):
     """Something that the user must fix."""
 
 
@@ -46,7 +46,7 @@ class Source:
     commit: str
 
 
-def say(message: str) -> None:
+def log(message: str) -> None:
     print(message, flush=True)
 
 
@@ -59,10 +59,10 @@ def is_needed(name: str) -> bool:
 
 def explain_refusal(error: HfHubHTTPError, repository: str, token: str | None) -> None:
     if isinstance(error, RevisionNotFoundError):
-        raise HopelessError(f"{repository} has no such revision. Name a branch, a tag or a commit.")
+        raise PermanentError(f"{repository} has no such revision. Name a branch, a tag or a commit.")
     if error.response.status_code in (401, 403, 404):
         fix = "check that hf_token is current and may read gated repositories" if token else "set hf_token"
-        raise HopelessError(
+        raise PermanentError(
             f"Hugging Face refused {repository} (HTTP {error.response.status_code}): it is gated, private or "
             f"missing. Accept its licence at https://huggingface.co/{repository}, and {fix}."
         )
@@ -79,12 +79,12 @@ class Hub:
         for _ in range(ATTEMPTS - 1):
             try:
                 return action()
-            except HopelessError:
+            except PermanentError:
                 raise
             except Exception as error:
                 if isinstance(error, HfHubHTTPError):
                     explain_refusal(error, self.repository, self._token)
-                say(f"Trying again in {PAUSE_SECONDS} s. {error}")
+                log(f"Trying again in {PAUSE_SECONDS} s. {error}")
                 time.sleep(PAUSE_SECONDS)
         return action()
 
@@ -93,7 +93,7 @@ class Hub:
         info = HfApi(token=self._token).model_info(self.repository, revision=revision, timeout=TIMEOUT_SECONDS)
         names = [file.rfilename for file in info.siblings or [] if is_needed(file.rfilename)]
         if "config.json" not in names or not any(name.endswith(".safetensors") for name in names):
-            raise HopelessError(f"{self.repository} needs a config.json and safetensors weights at its top.")
+            raise PermanentError(f"{self.repository} needs a config.json and safetensors weights at its top.")
         return str(info.sha), names
 
     def copy(self, commit: str, file: Path) -> None:
@@ -106,7 +106,7 @@ class Hub:
         if file.exists() and file.stat().st_size == size:
             return
 
-        say(f"Downloading {file.name} ({size:,} bytes)")
+        log(f"Downloading {file.name} ({size:,} bytes)")
         # Large files go by their SHA-256, and those kept in Git by their blob id.
         digest = hashlib.sha256() if len(expected) == 64 else hashlib.sha1(b"blob %d\0" % size)
         file.unlink(missing_ok=True)
@@ -139,7 +139,7 @@ class Hub:
                         if received >= size:
                             return
                 except requests.RequestException:
-                    say(f"The connection broke after {received:,} bytes.")
+                    log(f"The connection broke after {received:,} bytes.")
             if received == start:
                 raise OSError(f"{url} stopped after {received:,} of {size:,} bytes.")
 
@@ -150,7 +150,7 @@ def pinned_source(folder: Path, repository: str, revision: str) -> Source | None
         return None
     source = Source(**json.loads((folder / SOURCE).read_text()))
     if (source.repository, source.revision) != (repository, revision):
-        raise HopelessError(f"{folder} holds {source.repository} at {source.revision}. Use another folder.")
+        raise PermanentError(f"{folder} holds {source.repository} at {source.revision}. Use another folder.")
     return source
 
 
@@ -171,7 +171,7 @@ def read_token() -> str | None:
     token = os.environ.get("HF_TOKEN", "").strip()  # A Secret made from a file ends in a newline.
     # HTTP libraries quote a header that they cannot send, which would put the token in the log.
     if not (token.isascii() and token.isprintable()):
-        raise HopelessError("hf_token has characters that no token has. Copy it again, as one line.")
+        raise PermanentError("hf_token has characters that no token has. Copy it again, as one line.")
     return token or None
 
 
@@ -179,10 +179,10 @@ def main() -> int:
     folder = Path(os.environ["WEIGHTS_DIR"])
     try:
         mirror(Hub(os.environ["MODEL_REPOSITORY"], read_token()), os.environ["MODEL_REVISION"], folder)
-    except HopelessError as error:
+    except PermanentError as error:
         print(error, file=sys.stderr)
-        return HOPELESS
-    say(f"The weights are ready in {folder}")
+        return PERMANENT_FAILURE
+    log(f"The weights are ready in {folder}")
     return 0
 
 

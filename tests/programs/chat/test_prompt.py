@@ -2,7 +2,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gke_ai.programs.chat.prompt import Turn, defuse, estimate_tokens, gemma_prompt, recent_turns, turn_tokens
+from gke_ai.programs.chat.prompt import (
+    Turn,
+    escape_control_tokens,
+    estimate_tokens,
+    gemma_prompt,
+    recent_turns,
+    turn_tokens,
+)
 
 pytestmark = pytest.mark.chat
 
@@ -26,14 +33,14 @@ def test_the_template_ends_in_the_models_open_turn():
 @settings(derandomize=True, database=None, deadline=None, max_examples=300)
 @given(st.lists(st.sampled_from(FRAGMENTS)).map("".join))
 def test_no_text_spells_a_control_token_and_only_spaces_are_added(text):
-    defused = defuse(text)
-    assert [token for token in CONTROL_TOKENS if token in defused] == []
-    assert defused.replace(" ", "") == text.replace(" ", "")
+    escaped = escape_control_tokens(text)
+    assert [token for token in CONTROL_TOKENS if token in escaped] == []
+    assert escaped.replace(" ", "") == text.replace(" ", "")
 
 
 def test_ordinary_markup_is_left_alone():
     code = "<div>List<String> a[0] <= b |> c <my_tag></div>"
-    assert defuse(code) == code
+    assert escape_control_tokens(code) == code
 
 
 # The larger count of Gemma 1's and Gemma 3's SentencePiece models.

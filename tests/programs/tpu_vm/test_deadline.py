@@ -8,7 +8,7 @@ def test_an_interactive_vm_is_set_up_and_ends_at_its_deadline(vm, google):
     vm.until_logged("The packages are installed")
     worker = vm.workers[0]
     commands = worker.read("commands").splitlines()
-    assert "gke-ai-guard" in commands[0]
+    assert "gke-ai-watchdog" in commands[0]
     assert "Restart=always" in commands[0]
     assert commands[-1].endswith("-- jax[tpu]==0.6.2")
     assert f'PATH="{worker.root}/opt/gke-ai/venv/bin:' in worker.read("etc/environment")

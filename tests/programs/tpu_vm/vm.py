@@ -70,7 +70,7 @@ class Worker:
 
     def power_off(self):
         self.kill("main")
-        self.kill("guard")
+        self.kill("watchdog")
         shutil.rmtree(self.root / "run/gke-ai", ignore_errors=True)
 
     def read(self, path):
@@ -130,7 +130,7 @@ class Vm:
         draft.replace(self.directory / "clock")
 
     def run_for(self, seconds):
-        """Moves the clock, and waits until the last worker's guard has seen the new time."""
+        """Moves the clock, and waits until the last worker's watchdog has seen the new time."""
         self.advance(seconds)
         started = self.workers[-1].root / "var/lib/gke-ai/started"
         self.until(lambda: started.stat().st_mtime == self.now)

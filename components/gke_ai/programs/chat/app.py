@@ -18,10 +18,10 @@ from jinja2 import DictLoader
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from .gate import Gate
-from .look import CHAT_CSS
 from .model import Exchange, Model, NoAnswer
 from .page import build_page
 from .settings import Settings
+from .styles import CHAT_CSS
 
 THEME = gr.themes.Base(
     primary_hue="blue",

@@ -17,8 +17,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from .look import login_page
 from .settings import Settings
+from .styles import login_page
 
 SESSION_SECONDS = 12 * 3600
 

@@ -10,7 +10,7 @@ from typing import Any
 import httpx
 from pydantic import BaseModel, ConfigDict
 
-from .prompt import END_OF_TURN, TOKENS_PER_PROMPT, Turn, defuse, gemma_prompt, recent_turns, turn_tokens
+from .prompt import END_OF_TURN, TOKENS_PER_PROMPT, Turn, escape_control_tokens, gemma_prompt, recent_turns, turn_tokens
 from .settings import Settings
 
 CONNECT_SECONDS = 5
@@ -84,7 +84,7 @@ class Model:
         if not message.strip():
             raise NoAnswer(HTTPStatus.BAD_REQUEST, "The message is empty.")
         tuned, limit = self._settings.instruction_tuned, self._settings.max_prompt_tokens
-        question = defuse(message.strip() if tuned else message)
+        question = escape_control_tokens(message.strip() if tuned else message)
         needed = turn_tokens(question) + TOKENS_PER_PROMPT
         if needed > limit:
             raise NoAnswer(

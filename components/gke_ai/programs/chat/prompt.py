@@ -40,7 +40,7 @@ class Turn(NamedTuple):
     content: str
 
 
-def defuse(text: str) -> str:
+def escape_control_tokens(text: str) -> str:
     """Puts a space inside whatever spells a control token, so that the tokenizer reads it as text."""
     return _CONTROL_TOKEN.sub(lambda token: f"{token[0][0]} {token[0][1:]}", text)
 
@@ -65,7 +65,7 @@ def recent_turns(history: Sequence[tuple[str, str]], room: int) -> list[Turn]:
     """The latest exchanges that fit in `room` tokens. Roles must alternate, so each stays whole."""
     turns: list[Turn] = []
     for pair in reversed(history):
-        question, answer = (defuse(text.strip()) for text in pair)
+        question, answer = (escape_control_tokens(text.strip()) for text in pair)
         room -= turn_tokens(question) + turn_tokens(answer)
         if room < 0:
             break

@@ -26,7 +26,7 @@ from google.cloud import storage  # type: ignore[import-not-found, import-untype
 MARKER = "commit_success.txt"
 
 # The exit status for a failure that another pod would only repeat.
-HOPELESS = 2
+PERMANENT_FAILURE = 2
 
 PAUSE_SECONDS = 15
 BUCKET_ATTEMPTS = 40  # Ten minutes: a new IAM grant can take seven or more to arrive.
@@ -35,7 +35,7 @@ DOWNLOAD_ATTEMPTS = 4
 T = TypeVar("T")
 
 
-class HopelessError(Exception):
+class PermanentError(Exception):
     """Something that the user must fix."""
 
 
@@ -55,7 +55,7 @@ class Settings:
     def from_environment(cls) -> "Settings":
         bucket, _, path = os.environ["CHECKPOINT_URL"].removeprefix("gs://").strip("/").partition("/")
         if not path:
-            raise HopelessError("CHECKPOINT_URL must name a folder in a bucket: gs://BUCKET/FOLDER.")
+            raise PermanentError("CHECKPOINT_URL must name a folder in a bucket: gs://BUCKET/FOLDER.")
         return cls(
             handle=os.environ["KAGGLE_HANDLE"],
             model=os.environ["MAXTEXT_MODEL"],
@@ -69,7 +69,7 @@ class Settings:
         )
 
 
-def say(message: str) -> None:
+def log(message: str) -> None:
     print(message, flush=True)
 
 
@@ -77,10 +77,10 @@ def retry(doing: str, attempts: int, action: Callable[[], T]) -> T:
     for _ in range(attempts - 1):
         try:
             return action()
-        except HopelessError:
+        except PermanentError:
             raise
         except Exception as error:
-            say(f"Could not {doing}; trying again in {PAUSE_SECONDS} s. {error}")
+            log(f"Could not {doing}; trying again in {PAUSE_SECONDS} s. {error}")
             time.sleep(PAUSE_SECONDS)
     return action()
 
@@ -130,7 +130,7 @@ def kaggle_login(file: Path) -> tuple[str, str]:
         login = json.loads(file.read_text())
         return login["username"], login["key"]
     except (ValueError, KeyError, TypeError):
-        raise HopelessError(
+        raise PermanentError(
             "kaggle_json must be a kaggle.json file, with a username and a key. "
             "Choose 'Create Legacy API Key' at https://www.kaggle.com/settings."
         ) from None
@@ -143,7 +143,7 @@ def request_archive(settings: Settings) -> requests.Response:
     # After a redirect the answer is the file server's, which knows nothing of the account.
     if response.status_code in (401, 403, 404) and not response.history:
         response.close()
-        raise HopelessError(
+        raise PermanentError(
             f"Kaggle refused {settings.handle} (HTTP {response.status_code}). Check that the key in "
             "kaggle_json is current, and that its account has accepted the licence at "
             "https://www.kaggle.com/models/google/gemma."
@@ -157,7 +157,7 @@ def download(settings: Settings, into: Path) -> Path:
         if not response.ok:
             raise OSError(f"Kaggle answered HTTP {response.status_code}.")
         if response.headers.get("Content-Type") == "application/zip":
-            raise HopelessError(
+            raise PermanentError(
                 f"Kaggle sent {settings.handle} as a zip file, and gke-ai reads only a tar.gz. "
                 "Convert the model yourself, and give it as `checkpoint`."
             )
@@ -168,19 +168,19 @@ def download(settings: Settings, into: Path) -> Path:
     variation = settings.handle.split("/")[3]
     if not (into / variation).is_dir():
         found = ", ".join(sorted(path.name for path in into.iterdir()))
-        raise HopelessError(f"The archive of {settings.handle} has no folder {variation}. It holds: {found}.")
+        raise PermanentError(f"The archive of {settings.handle} has no folder {variation}. It holds: {found}.")
     return into / variation
 
 
 def run(settings: Settings, script: str | Path, *arguments: str) -> None:
-    say(f"Running {script}")
+    log(f"Running {script}")
     command = [sys.executable, str(script), *arguments]
     subprocess.run(command, cwd=settings.maxtext, env=os.environ | {"JAX_PLATFORMS": "cpu"}, check=True)
 
 
 def build(settings: Settings, work: Path) -> Path:
     """Make the checkpoint under `work`, dropping each stage once the next exists, to spare the disk."""
-    say(f"Downloading {settings.handle}")
+    log(f"Downloading {settings.handle}")
     original = retry("download", DOWNLOAD_ATTEMPTS, lambda: download(settings, work / "kaggle"))
     run(
         settings,
@@ -213,14 +213,14 @@ def build(settings: Settings, work: Path) -> Path:
 def publish(checkpoint: Path, destination: Destination, source: str) -> None:
     leftovers = destination.sizes()
     if MARKER in leftovers:
-        say("Another run finished first. Keeping its checkpoint.")
+        log("Another run finished first. Keeping its checkpoint.")
         return
     for name in leftovers:
         destination.delete(name)
 
     files = {str(path.relative_to(checkpoint)): path for path in checkpoint.rglob("*") if path.is_file()}
     files.pop(MARKER, None)  # Newer Orbax writes one locally too, and it must not go up early.
-    say(f"Uploading {len(files)} files")
+    log(f"Uploading {len(files)} files")
     for name, file in files.items():
         destination.upload(name, file)
     if destination.sizes() != {name: file.stat().st_size for name, file in files.items()}:
@@ -236,15 +236,15 @@ def convert(settings: Settings) -> None:
     if MARKER not in destination.sizes():
         with tempfile.TemporaryDirectory(dir=settings.scratch) as work:
             publish(build(settings, Path(work)), destination, settings.handle)
-    say(f"The checkpoint is ready at gs://{settings.bucket}/{settings.prefix}")
+    log(f"The checkpoint is ready at gs://{settings.bucket}/{settings.prefix}")
 
 
 def main() -> int:
     try:
         convert(Settings.from_environment())
-    except HopelessError as error:
+    except PermanentError as error:
         print(error, file=sys.stderr)
-        return HOPELESS
+        return PERMANENT_FAILURE
     return 0
 
 

@@ -12,8 +12,8 @@ THIS_BOOT = ROOT / "run/gke-ai"
 STATE = ROOT / "var/lib/gke-ai"
 LOG = ROOT / "var/log/gke-ai.log"
 
-DEADLINE = THIS_BOOT / "deadline"  # The guard writes it.
-FINISHED = THIS_BOOT / "finished"  # The guard ends the VM when it appears.
+DEADLINE = THIS_BOOT / "deadline"  # The watchdog writes it.
+FINISHED = THIS_BOOT / "finished"  # The watchdog ends the VM when it appears.
 
 MINUTE = 60
 POLL_SECONDS = 5

@@ -38,12 +38,12 @@ def install(packages: Sequence[str], execute: Execute) -> None:
     if packages:
         commands.append([*pip, "--", *packages])
     for command in commands:
-        _insist(command, execute)
+        _run_with_retries(command, execute)
     os.sync()
     write_whole(INSTALLED, wanted)
 
 
-def _insist(command: Sequence[str], execute: Execute) -> None:
+def _run_with_retries(command: Sequence[str], execute: Execute) -> None:
     """At first boot, NAT may not be ready and Ubuntu's own upgrades may hold apt's locks."""
     # needrestart would restart services that use an upgraded library, this one included.
     env = {"DEBIAN_FRONTEND": "noninteractive", "NEEDRESTART_SUSPEND": "1"}

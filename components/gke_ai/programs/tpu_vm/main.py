@@ -1,4 +1,4 @@
-"""Installs the packages and, if there is a script, runs it and has the guard end the VM."""
+"""Installs the packages and, if there is a script, runs it and has the watchdog end the VM."""
 
 import logging
 import time

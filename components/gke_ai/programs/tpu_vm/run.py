@@ -24,8 +24,8 @@ OUTPUT_OWNER = STATE / "output-owner"  # The prefix of the unfinished run that O
 UNSAVED_REPORT = STATE / "report.json"
 
 SAVE_EVERY = 2 * MINUTE
-LONGEST_OUTAGE = 30 * MINUTE
-LONGEST_WAIT_AFTER_FAILURE = 10 * MINUTE
+MAX_OUTAGE = 30 * MINUTE
+MAX_WAIT_AFTER_FAILURE = 10 * MINUTE
 
 
 class Interrupted(Exception):
@@ -50,31 +50,31 @@ class Run:
     def before_deadline(self, reserves: float) -> float:
         return float(DEADLINE.read_text()) - reserves * self.reserve
 
-    def patience(self, reserves: float) -> float:
-        return min(time.time() + LONGEST_OUTAGE, self.before_deadline(reserves))
+    def retry_deadline(self, reserves: float) -> float:
+        return min(time.time() + MAX_OUTAGE, self.before_deadline(reserves))
 
     def complete(self, script: str) -> None:
         # A pod's workers must all resume from the same checkpoint, which only the bucket has.
         rebooted = not self.host.in_pod and OUTPUT_OWNER.exists()
         rebooted = rebooted and OUTPUT_OWNER.read_text("utf-8") == self.settings.prefix
         only_saving = rebooted and UNSAVED_REPORT.exists()
-        if not only_saving and retry("read the bucket", self.is_over, self.patience(1)):
+        if not only_saving and retry("read the bucket", self.is_over, self.retry_deadline(1)):
             logging.info("This run has already ended. Delete its %s to resume it", STATUS)
             return
 
-        retry("fetch the log", self.log.resume, self.patience(1))
+        retry("fetch the log", self.log.resume, self.retry_deadline(1))
         report = self.attempt(script, rebooted, only_saving)
         logging.info("%s", report.message)
         report = self.save_results(report)
         with suppress(*FAILURES):
-            retry("save the log", self.log.save, self.patience(0.15))
+            retry("save the log", self.log.save, self.retry_deadline(0.15))
 
         result = status(self.gather(report), self.host.workers)
         # The first worker to conclude decides, unless this corrects a status that said "not saved".
         retry(
             "write the status",
             lambda: self.folder.write_json(STATUS, result, replace=only_saving),
-            self.patience(0),
+            self.retry_deadline(0),
         )
         if report.saved:
             OUTPUT_OWNER.unlink(missing_ok=True)
@@ -111,11 +111,11 @@ class Run:
 
     def restore(self, rebooted: bool) -> None:
         if rebooted:
-            retry("list the results", self.mirror.adopt, self.patience(1))
+            retry("list the results", self.mirror.adopt, self.retry_deadline(1))
         else:
             OUTPUT_OWNER.unlink(missing_ok=True)
             UNSAVED_REPORT.unlink(missing_ok=True)
-            retry("restore the results", self.mirror.restore, self.patience(1))
+            retry("restore the results", self.mirror.restore, self.retry_deadline(1))
             write_whole(OUTPUT_OWNER, self.settings.prefix)
         self.restored = True
 
@@ -134,9 +134,9 @@ class Run:
         return Report("succeeded" if code == 0 else "failed", message, code)
 
     def supervise(self, command: Sequence[str], env: Mapping[str, str]) -> int:
-        return execute(command, env, self.tend, grace_seconds=self.reserve / 10)
+        return execute(command, env, self.poll, grace_seconds=self.reserve / 10)
 
-    def tend(self, group: int) -> None:
+    def poll(self, group: int) -> None:
         unfinished = partial(being_written, group, OUTPUT)
         try:
             if time.time() >= self.before_deadline(1):
@@ -166,7 +166,7 @@ class Run:
         if not self.restored:
             return replace(report, saved=False)
         try:
-            retry("save the results", save, self.patience(0.2))
+            retry("save the results", save, self.retry_deadline(0.2))
         except FAILURES as error:
             outcome = "failed" if report.outcome == "succeeded" else report.outcome
             message = f"{report.message}, but its results were not all saved: {error}"
@@ -177,7 +177,7 @@ class Run:
         """Waits for the other workers to save: after a failure briefly, otherwise up to the deadline."""
         if not self.host.in_pod:
             return [own]
-        retry("report", lambda: self.reports.publish(self.host.worker, own), self.patience(0.1))
+        retry("report", lambda: self.reports.publish(self.host.worker, own), self.retry_deadline(0.1))
         reports, limit = [own], float("inf")
         while True:
             with suppress(*FAILURES):
@@ -185,7 +185,7 @@ class Run:
                 if len(reports) >= self.host.workers or self.is_over():
                     return reports
             if _any_gave_up(reports):
-                limit = min(limit, time.time() + LONGEST_WAIT_AFTER_FAILURE)
+                limit = min(limit, time.time() + MAX_WAIT_AFTER_FAILURE)
             if time.time() >= min(limit, self.before_deadline(0.1)):
                 return reports
             time.sleep(POLL_SECONDS)

@@ -31,7 +31,7 @@ retry() {
 }
 
 retry unpack
-retry start guard --property=Restart=always --property=OOMScoreAdjust=-1000
+retry start watchdog --property=Restart=always --property=OOMScoreAdjust=-1000
 # KillMode: at shutdown the supervisor dies before the script, so a reboot is not taken for a failure.
 # OOMPolicy: it outlives a script that runs out of memory, and reports it. libtpu locks memory.
 retry start main --property=Restart=on-abnormal --property=KillMode=mixed --property=OOMPolicy=continue \

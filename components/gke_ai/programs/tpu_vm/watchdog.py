@@ -20,12 +20,12 @@ from .settings import SETTINGS_KEY
 STARTED = STATE / "started"
 STARTED_THIS_BOOT = THIS_BOOT / "started"
 
-LONGEST_REBOOT = 10 * MINUTE
-LONGEST_CREATION = 30 * MINUTE
-LONGEST_STOP = 15 * MINUTE
+MAX_REBOOT = 10 * MINUTE
+MAX_CREATION = 30 * MINUTE
+MAX_STOP = 15 * MINUTE
 
 
-class Guard:
+class DeadlineWatchdog:
     def __init__(self, host: Host) -> None:
         self.settings = host.settings
         self.url = f"{TPU_API}/v2/{host.settings.node}"
@@ -46,7 +46,7 @@ class Guard:
 
     def let_creation_finish(self) -> None:
         """Pulumi reads the node once it is created, and fails if a quick script has already deleted it."""
-        limit = min(self.started + LONGEST_CREATION, self.deadline)
+        limit = min(self.started + MAX_CREATION, self.deadline)
         while time.time() < limit and self.state() in ("CREATING", None):
             _pause()
         limit = min(time.time() + MINUTE, limit)
@@ -60,7 +60,7 @@ class Guard:
         while True:
             if self.ask(action) and action == "stop" and self.state() == "READY":
                 stop_answered_at = stop_answered_at or time.time()
-                if time.time() - stop_answered_at > LONGEST_STOP:
+                if time.time() - stop_answered_at > MAX_STOP:
                     logging.error("This VM does not stop, so it is deleted to end its bill")
                     action = "delete"
             _pause(30)
@@ -91,7 +91,7 @@ def _start_time(host: Host) -> float:
         return float(STARTED_THIS_BOOT.read_text())
     started = time.time()
     with suppress(OSError, ValueError):
-        if host.in_pod or time.time() - STARTED.stat().st_mtime < LONGEST_REBOOT:
+        if host.in_pod or time.time() - STARTED.stat().st_mtime < MAX_REBOOT:
             started = float(STARTED.read_text())
     for path in (STARTED_THIS_BOOT, STARTED):
         with suppress(OSError):
@@ -111,7 +111,7 @@ def _pause(seconds: float = POLL_SECONDS) -> None:
 
 
 if __name__ == "__main__":
-    guard = Guard(Host.load())
-    guard.watch()
-    guard.let_creation_finish()
-    guard.end()
+    watchdog = DeadlineWatchdog(Host.load())
+    watchdog.watch()
+    watchdog.let_creation_finish()
+    watchdog.end()
