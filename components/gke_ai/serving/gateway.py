@@ -8,7 +8,7 @@ import pulumi
 
 from gke_ai.args.public import Iap
 from gke_ai.cluster.member import ClusterMember
-from gke_ai.kubernetes.pods import Manifest
+from gke_ai.kubernetes.pods import DRAIN_SECONDS, Manifest
 from gke_ai.planning.scope import short_digest
 from gke_ai.runtime.child import Child
 
@@ -85,7 +85,8 @@ def create_gateway(
     }
     policies = [policy("HealthCheckPolicy", {"config": health_check})]
     # Only one backend policy attaches to a Service, so IAP shares it with the timeout.
-    timeout = {"timeoutSec": backend.timeout_seconds}
+    # Without draining, the load balancer would cut off a stopping pod's answers.
+    timeout = {"timeoutSec": backend.timeout_seconds, "connectionDraining": {"drainingTimeoutSec": DRAIN_SECONDS}}
     if iap:
         # GKE may attach it only once a route uses the Service, so the route cannot wait for it.
         policy(
