@@ -87,7 +87,11 @@ def test_a_gateway_redirects_http_checks_health_and_allows_long_answers():
         == "/healthz"
     )
     policy = report.one("GCPBackendPolicy")
-    assert policy.inputs["spec"]["default"] == {"timeoutSec": 3600, "iap": {"enabled": True}}
+    assert policy.inputs["spec"]["default"] == {
+        "timeoutSec": 3600,
+        "connectionDraining": {"drainingTimeoutSec": 120},
+        "iap": {"enabled": True},
+    }
     assert report.one("RecordSet").inputs["name"] == "chat.example.com."
     assert "create_chat_dns_record" not in report.outputs["models"]["gemma"]
 
