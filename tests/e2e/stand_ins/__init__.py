@@ -1,0 +1,1 @@
+"""Loopback servers for what a pod needs from outside its cluster."""
