@@ -1,0 +1,63 @@
+"""The dev stack, from a first `up` with a wrong Kaggle key to an answer in the chat."""
+
+import json
+
+import pytest
+
+from tests.e2e.browser import ask, chat_page
+from tests.e2e.cluster import Cluster
+from tests.e2e.first_up import up_with_wrong_secret
+from tests.e2e.images import jetstream
+from tests.e2e.stand_ins.cloud_storage import CloudStorage
+from tests.e2e.stand_ins.kaggle import Kaggle
+from tests.rig.engine import SECRETS
+from tests.rig.tools import REPOSITORY
+
+NO_SOURCE = (
+    "the JetStream run needs Google's source. Run `make test-e2e` where GitHub is in reach, or set GKE_AI_UPSTREAM."
+)
+pytestmark = [pytest.mark.e2e, pytest.mark.skipif(not jetstream.has_source(), reason=NO_SOURCE)]
+
+SENTENCE = "Hello from a tiny converted model."
+
+
+@pytest.fixture(scope="module")
+def cluster(rig):
+    archive = rig.folder() / "gemma.tar.gz"
+    parameters = jetstream.make_checkpoint(archive, SENTENCE)
+    with Cluster(rig) as cluster:
+        cluster.kubelet.images |= jetstream.images(cluster.buckets, parameters)
+        cluster.let_in(Kaggle(archive, SECRETS["kaggle_json"]))
+        cluster.let_in(CloudStorage(cluster.bucket))
+        yield cluster
+
+
+@pytest.fixture(scope="module")
+def stack(cluster):
+    return cluster.stack(REPOSITORY / "Pulumi.dev.yaml")
+
+
+@pytest.fixture(scope="module")
+def first_up(cluster, stack):
+    wrong = json.dumps(json.loads(SECRETS["kaggle_json"]) | {"key": "expired"})
+    return up_with_wrong_secret(cluster, stack, "gemma-convert", "kaggle_json", wrong)
+
+
+@pytest.fixture(scope="module")
+def outputs(stack, first_up):
+    """The model's stack outputs, after a second `up` with the right key."""
+    stack.up()
+    return stack.outputs()["models"]["gemma"]
+
+
+def test_a_wrong_key_fails_within_two_minutes_with_the_pods_own_message(first_up):
+    assert not first_up.result.ok and first_up.seconds < 120
+    assert "kaggle_json" in first_up.message and first_up.message in first_up.result.output
+
+
+def test_the_chat_shows_what_the_converted_checkpoint_says(cluster, outputs):
+    with chat_page(cluster.port_forward(outputs["chat_port_forward"])) as page:
+        answer = ask(page, "Who is there?")
+    print(f"\nThe chat answered: {answer}")
+    assert answer == SENTENCE
+    assert cluster.restarted() == []
