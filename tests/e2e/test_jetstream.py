@@ -2,10 +2,11 @@
 
 import json
 
+import httpx
 import pytest
 
 from tests.e2e.browser import ask, chat_page
-from tests.e2e.cluster import Cluster
+from tests.e2e.cluster import PATIENCE, Cluster
 from tests.e2e.first_up import up_with_wrong_secret
 from tests.e2e.images import jetstream
 from tests.e2e.stand_ins.cloud_storage import CloudStorage
@@ -61,3 +62,17 @@ def test_the_chat_shows_what_the_converted_checkpoint_says(cluster, outputs):
     print(f"\nThe chat answered: {answer}")
     assert answer == SENTENCE
     assert cluster.restarted() == []
+
+
+def test_the_server_logs_nothing_for_an_answer(cluster, outputs):
+    url, server = cluster.port_forward(outputs["port_forward"]), cluster.pods("gemma")[-1].containers[0]
+
+    def generate():
+        reply = httpx.post(f"{url}/generate", json={"prompt": "Who is there?"}, timeout=PATIENCE, trust_env=False)
+        assert reply.json()["response"].strip() == SENTENCE
+
+    for _ in range(2):  # JAX logs while it compiles.
+        generate()
+    before = server.log
+    generate()
+    assert server.log.removeprefix(before) == ""

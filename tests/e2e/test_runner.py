@@ -149,7 +149,7 @@ def test_a_pod_has_routes_to_the_cluster_and_the_stand_ins_alone(kubelet):
 
 
 def test_a_service_leads_to_a_pod_only_once_its_probe_passes(kubelet):
-    probe = {"httpGet": {"path": "/ready", "port": "web"}, "periodSeconds": 1}
+    probe = {"httpGet": {"path": "/ready", "port": "web"}, "periodSeconds": 1, "timeoutSeconds": 30}
     ports = [{"name": "web", "containerPort": 8000}]
     server = start(kubelet, "cd /volume; python -m http.server", {"emptyDir": {}}, readinessProbe=probe, ports=ports)
     service = {"selector": {"app": server.name}, "ports": [{"port": 80, "targetPort": "web"}]}

@@ -61,4 +61,4 @@ class Network(ExitStack):
         """Let pods reach a server on this machine's loopback as http://HOST."""
         address = str(OUTSIDE[len(self.outside) + 1])
         self.callback(self.listen(address, 80, lambda: socket.create_connection(("127.0.0.1", port))).close)
-        self.outside[host] = address
+        self.outside = {**self.outside, host: address}  # A new one, since another thread reads it.

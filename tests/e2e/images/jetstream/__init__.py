@@ -1,6 +1,8 @@
 """What stands in for Google's two JetStream images. They run Google's source from a folder outside this repository."""
 
+import json
 import os
+import re
 import subprocess
 from contextlib import closing
 from pathlib import Path
@@ -51,7 +53,7 @@ def images(buckets, parameters):
     sidecar = environment(
         "jetstream",
         {"/httpserver": SERVERS / "http-server"},
-        cmd=["uvicorn", "http_server:app", "--host=0.0.0.0", "--port=8000"],
+        cmd=json.loads(re.search(r"^CMD (.+)", (SERVERS / "http-server/Dockerfile").read_text(), re.M)[1]),
         working_dir="/httpserver",
     )
     registry = "us-docker.pkg.dev/cloud-tpu-images/inference"

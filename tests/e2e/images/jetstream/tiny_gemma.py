@@ -1,6 +1,6 @@
 """`tiny_gemma.py TOKENIZER SENTENCE ARCHIVE` makes an archive like Kaggle's, and prints its count of parameters.
 
-The weights make the model answer any prompt with the sentence. So a test can tell that they came through the
+The weights make the model answer a question with the sentence. So a test can tell that they came through the
 conversion and the server intact, which random weights would not show. This runs on the image's Python.
 """
 
