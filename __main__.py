@@ -1,6 +1,6 @@
 """Builds whatever the stack file asks for."""
 
 import gke_ai
-from stacks import build_stack
+from stacks import deploy
 
-build_stack(gke_ai.load_stack())
+deploy(gke_ai.load_stack())

@@ -2,6 +2,7 @@
 
 import json
 import random
+import resource
 import subprocess
 import sys
 import time
@@ -23,9 +24,14 @@ _PRINT_PEAK_KB = (
     "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
 )
 _BUILD_ONE_BY_ONE = """
-import gke_ai, pulumi, stacks
+import gke_ai, pulumi
 sections = {key: pulumi.Config().get_object(key) for key in gke_ai.Blueprint.model_fields}
-stacks.build_stack(gke_ai.Blueprint.model_validate(sections))
+cluster = gke_ai.GkeCluster("ai", sections["cluster"])
+kinds = {"tpu_pools": gke_ai.TpuNodePool, "gpu_pools": gke_ai.SharedGpuNodePool}
+pools = {name: kind(name, args, cluster=cluster) for key, kind in kinds.items() for name, args in sections[key].items()}
+for name, args in sections["workloads"].items():
+    pool = pools[args.pop("pool")]
+    gke_ai.AcceleratorWorkload(name, args, pool=pool)
 """
 SHIPPED = sorted(file.name.split(".")[1] for file in REPOSITORY.glob("Pulumi.*.yaml"))
 
@@ -36,12 +42,14 @@ class Command:
     folder: Path
     env: dict[str, str]
     status: int = 0
+    in_cpu_time: bool = False
     samples: list[float] = field(default_factory=list)
 
     def run(self) -> None:
-        started = time.perf_counter()
+        clock = _cpu_seconds if self.in_cpu_time else time.perf_counter
+        started = clock()
         done = subprocess.run(self.arguments, cwd=self.folder, env=self.env, capture_output=True, text=True)
-        self.samples.append(time.perf_counter() - started)
+        self.samples.append(clock() - started)
         if done.returncode != self.status:
             sys.exit(f"{self.arguments} exited with {done.returncode}:\n{done.stdout}{done.stderr}")
 
@@ -57,8 +65,13 @@ class Command:
         return median(self.samples[1:])
 
 
-def plan(stack: Stack, status: int = 0) -> Command:
-    return Command([BIN / "gke-ai", "plan", "-s", stack.name], stack.folder, stack.cloud.env, status)
+def _cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def plan(stack: Stack, **options: Any) -> Command:
+    return Command([BIN / "gke-ai", "plan", "-s", stack.name], stack.folder, stack.cloud.env, **options)
 
 
 def preview(stack: Stack) -> Command:
@@ -88,11 +101,27 @@ def many(count: int) -> dict[str, Any]:
     return {f"gke-ai:{section}": value for section, value in config.items()}
 
 
-def compare(title: str, ours: Command, beside: Command, target: float | None = None) -> None:
+def models(count: int) -> dict[str, Any]:
+    """A stack of models, each with its own pool and chat."""
+    dice, names = random.Random(count), [f"model-{index}" for index in range(count)]
+    presets = ["gemma-3-1b-it", "gemma-3-4b-it", "gemma-2-2b-it"]
+    return {
+        "gke-ai:cluster": {"zone": "us-central1-a", "system_nodes": {"min": 1, "max": 20}},
+        "gke-ai:gpu_pools": {name: {"gpu": "l4"} for name in names},
+        "gke-ai:models": {name: {"model": dice.choice(presets), "pool": name, "chat": {}} for name in names},
+    }
+
+
+def tpu_vms(count: int) -> dict[str, Any]:
+    vm = {"accelerator_type": "v5litepod-4", "zone": "us-central1-a", "max_hours": 2}
+    return {"gke-ai:tpu_vms": {f"vm-{index}": vm for index in range(count)}}
+
+
+def compare(title: str, ours: Command, beside: Command, target: float | None = None, rounds: int = ROUNDS) -> None:
     """Runs them turn about, so that both see the same machine."""
     for command in (ours, beside):
         command.samples.clear()
-    for _ in range(1 + ROUNDS):
+    for _ in range(1 + rounds):
         ours.run()
         beside.run()
     ratio = ours.seconds / beside.seconds
@@ -134,9 +163,9 @@ def main() -> None:
         print("| What | Ours | Beside | Ratio | Target | Our peak memory |\n| --- | --- | --- | --- | --- | --- |")
         compare(
             "Refusing a wrong stack, beside `tofu plan` of dev",
-            plan(Stack(cloud, REPOSITORY, "wrong", wrong), 1),
+            plan(Stack(cloud, REPOSITORY, "wrong", wrong), status=1),
             tofu,
-            0.5,
+            0.3,
         )
         for name in SHIPPED:
             is_dev = name == "dev"
@@ -144,13 +173,13 @@ def main() -> None:
                 f"`pulumi preview -s {name}`, beside the bare program's",
                 preview(stacks[name]),
                 preview(bares[name]),
-                0.8 if is_dev else None,
+                0.75 if is_dev else None,
             )
             compare(
                 f"`gke-ai plan -s {name}`, beside the bare program's preview",
                 plan(stacks[name]),
                 preview(bares[name]),
-                0.5 if is_dev else None,
+                0.4 if is_dev else None,
             )
         large, small = stack("large", many(100)), stack("small", many(10))
         compare("`gke-ai plan` of 100 pools and workloads, beside 10", plan(large), plan(small), 4)
@@ -158,6 +187,10 @@ def main() -> None:
         compare(
             "`gke-ai plan` of an importer's 100 lone pools and workloads, beside 10", plan(lone(100)), plan(lone(10)), 4
         )
+        for what, make, count in (("models", models, 10), ("TPU VMs", tpu_vms, 50)):
+            more, fewer = (Stack(cloud, REPOSITORY, f"size-{size}", make(size)) for size in (10 * count, count))
+            title = f"CPU time of `gke-ai plan` of {10 * count} {what}, beside {count}"
+            compare(title, plan(more, in_cpu_time=True), plan(fewer, in_cpu_time=True), 10, rounds=3)
         python = [BIN / "python", "-c"]
         ours, theirs = (
             Command([*python, code], REPOSITORY, cloud.env) for code in ("from gke_ai import *", "import pulumi")

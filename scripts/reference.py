@@ -8,10 +8,9 @@ from typing import Annotated, Literal, Union, get_args, get_origin
 from pydantic.fields import FieldInfo
 
 from gke_ai.args.base import Args, Span
-from gke_ai.args.blueprint import Blueprint
+from gke_ai.args.blueprint import ENGINES, SECTIONS, Blueprint
 from gke_ai.args.cluster import GkeClusterArgs
-from gke_ai.args.mistakes import models_in
-from gke_ai.args.parsing import ENGINES, SECTIONS
+from gke_ai.args.errors import models_in
 
 _INTRODUCTION = """# Configuration reference
 
@@ -46,6 +45,8 @@ def _page(title: str, model: type[Args]) -> Iterator[str]:
     yield f"## {title}\n\n{summary}\n\n| Key | Type | Default | Meaning |\n| --- | --- | --- | --- |"
     for key, field in sorted(model.model_fields.items(), key=lambda item: (not item[1].is_required(), item[0])):
         kind = "mapping" if model is Blueprint and key != "max_monthly_usd" else _type(field.annotation)
+        if (field.description or "").startswith("One of "):
+            kind = "text"
         yield f"| `{key}` | {kind} | {_default(field)} | {field.description} |"
 
 

@@ -1,15 +1,14 @@
-"""Builds the components for each section of a stack file, using only what any importer could."""
+"""This repository's program: it builds a stack file, and exports what people need to use the result."""
 
 import pulumi
 
 import gke_ai
-from stacks.sections import Outputs, build_cluster, build_tpu_vms
+from stacks.outputs import outputs_of
 
 
-def build_stack(stack: gke_ai.Blueprint) -> None:
-    outputs: Outputs = build_tpu_vms(stack)
-    if stack.needs_cluster:
-        outputs |= build_cluster(stack)
-    for name, value in {**outputs, "cost": gke_ai.cost_summary()}.items():
+def deploy(blueprint: gke_ai.Blueprint) -> None:
+    """Build a stack and export its outputs. Resources of your own go here too."""
+    stack = gke_ai.build_stack(blueprint)
+    for name, value in {**outputs_of(stack), "cost": gke_ai.cost_summary()}.items():
         if value != {}:
             pulumi.export(name, value)

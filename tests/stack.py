@@ -3,12 +3,11 @@
 from pathlib import Path
 
 import gke_ai
-from gke_ai.offline.mocks import Mocks
 from gke_ai.offline.project import StackConfig
 from gke_ai.offline.runner import run_offline
-from gke_ai.planning.observed import Observed
-from gke_ai.planning.quota import Quotas
-from stacks import build_stack
+from gke_ai.planning.cloud_state import CloudState
+from gke_ai.planning.quota.limits import Quotas
+from stacks import deploy
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 ZONE = "us-central1-a"
@@ -19,9 +18,9 @@ IMAGE = "nvidia/samples:nbody"
 
 def plan_config(config, stack="dev", quota=(), **exists):
     settings = StackConfig.of("gke-ai", config)
-    mocks = Mocks(Observed(Quotas.from_replies(quota), **exists))
+    cloud = CloudState(Quotas.from_replies(quota), **exists)
     return run_offline(
-        lambda: build_stack(gke_ai.load_stack()), "gke-ai", stack, settings.values, settings.secret_keys, mocks
+        lambda: deploy(gke_ai.load_stack()), "gke-ai", stack, settings.values, settings.secret_keys, cloud
     )
 
 

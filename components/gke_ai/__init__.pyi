@@ -1,81 +1,46 @@
-from .args.base import Span
-from .args.blueprint import (
-    Blueprint,
-    JetStreamEntry,
-    TpuVmEntry,
-    TrainingJobEntry,
-    VllmEntry,
-    WorkloadEntry,
-)
-from .args.cluster import ExistingNetwork, GkeClusterArgs
-from .args.identity import WorkloadIdentitySAArgs
-from .args.labels import Taint
-from .args.pools import SharedGpuNodePoolArgs, TpuNodePoolArgs
-from .args.public import GradioFrontendArgs, Iap, PublicAddress
-from .args.schedule import ActiveHours
-from .args.serving import GemmaJetStreamStackArgs, GemmaVllmStackArgs
-from .args.training import TpuTrainingJobArgs, TpuVmArgs
-from .args.workloads import AcceleratorWorkloadArgs, SecretKey
-from .cluster.gke_cluster import GkeCluster
-from .identity.buckets import BucketGrant
-from .identity.workload_identity import WorkloadIdentitySA
-from .planning.placement import Placement
-from .pools.gpu import SharedGpuNodePool
-from .pools.node_pool import AcceleratorPool
-from .pools.tpu import TpuNodePool
-from .runtime.child import Child
-from .runtime.preflight import DEFAULT_CLUSTER, load_stack, preflight, secret
-from .runtime.refusal import Refusal
-from .runtime.session import cost_summary
-from .serving.gradio_frontend import GradioFrontend
-from .serving.jetstream import GemmaJetStreamStack
-from .serving.vllm import GemmaVllmStack
-from .training.tpu_training_job import TpuTrainingJob
-from .training.tpu_vm import TpuVm
-from .workloads.accelerator_workload import AcceleratorWorkload
-
-__all__ = [
-    "DEFAULT_CLUSTER",
-    "AcceleratorPool",
-    "AcceleratorWorkload",
-    "AcceleratorWorkloadArgs",
-    "ActiveHours",
-    "Blueprint",
-    "BucketGrant",
-    "Child",
-    "ExistingNetwork",
-    "GemmaJetStreamStack",
-    "GemmaJetStreamStackArgs",
-    "GemmaVllmStack",
-    "GemmaVllmStackArgs",
-    "GkeCluster",
-    "GkeClusterArgs",
-    "GradioFrontend",
-    "GradioFrontendArgs",
-    "Iap",
-    "JetStreamEntry",
-    "Placement",
-    "PublicAddress",
-    "Refusal",
-    "SecretKey",
-    "SharedGpuNodePool",
-    "SharedGpuNodePoolArgs",
-    "Span",
-    "Taint",
-    "TpuNodePool",
-    "TpuNodePoolArgs",
-    "TpuTrainingJob",
-    "TpuTrainingJobArgs",
-    "TpuVm",
-    "TpuVmArgs",
-    "TpuVmEntry",
-    "TrainingJobEntry",
-    "VllmEntry",
-    "WorkloadEntry",
-    "WorkloadIdentitySA",
-    "WorkloadIdentitySAArgs",
-    "cost_summary",
-    "load_stack",
-    "preflight",
-    "secret",
-]
+# The public names. Editors see a name in a stub only if it is imported `as` itself.
+from .args.base import Span as Span
+from .args.blueprint import Blueprint as Blueprint
+from .args.blueprint import JetStreamEntry as JetStreamEntry
+from .args.blueprint import TpuVmEntry as TpuVmEntry
+from .args.blueprint import TrainingJobEntry as TrainingJobEntry
+from .args.blueprint import VllmEntry as VllmEntry
+from .args.blueprint import WorkloadEntry as WorkloadEntry
+from .args.cluster import ExistingNetwork as ExistingNetwork
+from .args.cluster import GkeClusterArgs as GkeClusterArgs
+from .args.identity import WorkloadIdentitySAArgs as WorkloadIdentitySAArgs
+from .args.labels import Taint as Taint
+from .args.pools import SharedGpuNodePoolArgs as SharedGpuNodePoolArgs
+from .args.pools import TpuNodePoolArgs as TpuNodePoolArgs
+from .args.public import GradioFrontendArgs as GradioFrontendArgs
+from .args.public import Iap as Iap
+from .args.public import PublicAddress as PublicAddress
+from .args.schedule import ActiveHours as ActiveHours
+from .args.serving import GemmaJetStreamStackArgs as GemmaJetStreamStackArgs
+from .args.serving import GemmaVllmStackArgs as GemmaVllmStackArgs
+from .args.training import TpuTrainingJobArgs as TpuTrainingJobArgs
+from .args.training import TpuVmArgs as TpuVmArgs
+from .args.workloads import AcceleratorWorkloadArgs as AcceleratorWorkloadArgs
+from .args.workloads import SecretKey as SecretKey
+from .planning.scheduling.placement import Placement as Placement
+from .resources.cluster.gke_cluster import GkeCluster as GkeCluster
+from .resources.identity.buckets import BucketGrant as BucketGrant
+from .resources.identity.workload_identity import WorkloadIdentitySA as WorkloadIdentitySA
+from .resources.pools.gpu import SharedGpuNodePool as SharedGpuNodePool
+from .resources.pools.node_pool import AcceleratorPool as AcceleratorPool
+from .resources.pools.tpu import TpuNodePool as TpuNodePool
+from .resources.serving.gradio_frontend import GradioFrontend as GradioFrontend
+from .resources.serving.jetstream import GemmaJetStreamStack as GemmaJetStreamStack
+from .resources.serving.model_server import ModelServer as ModelServer
+from .resources.serving.vllm import GemmaVllmStack as GemmaVllmStack
+from .resources.stack import Stack as Stack
+from .resources.stack import build_stack as build_stack
+from .resources.training.tpu_training_job import TpuTrainingJob as TpuTrainingJob
+from .resources.training.tpu_vm import TpuVm as TpuVm
+from .resources.workloads.accelerator_workload import AcceleratorWorkload as AcceleratorWorkload
+from .runtime.preflight import DEFAULT_CLUSTER as DEFAULT_CLUSTER
+from .runtime.preflight import load_stack as load_stack
+from .runtime.preflight import preflight as preflight
+from .runtime.preflight import secret as secret
+from .runtime.program import cost_summary as cost_summary
+from .runtime.refusal import Refusal as Refusal

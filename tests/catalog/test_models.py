@@ -1,6 +1,8 @@
+from typing import get_args
+
 import pytest
 
-from gke_ai.catalog.models import KAGGLE_HANDLES, MODELS
+from gke_ai.catalog.models import MODELS, Preset, served_by
 
 KIB_PER_GIB = 2**20
 
@@ -39,6 +41,11 @@ def test_query_heads_group_evenly_over_kv_heads(model):
     assert all(model.attention_heads % run.kv_heads == 0 for run in model.layers)
 
 
-def test_every_first_generation_model_has_the_kaggle_handle_of_its_own_variation():
-    named = {name: f"gemma-{handle.split('/')[3]}" for name, handle in KAGGLE_HANDLES.items()}
-    assert named == {name: name for name, model in MODELS.items() if model.generation == 1}
+def test_every_model_on_jetstream_has_the_kaggle_handle_of_its_own_variation():
+    names = served_by("jetstream")
+    assert len(names) == 4
+    assert [f"gemma-{MODELS[name].maxtext.kaggle_handle.split('/')[3]}" for name in names] == names
+
+
+def test_editors_are_offered_every_preset():
+    assert list(get_args(Preset)) == list(MODELS)

@@ -41,9 +41,9 @@ def project(tmp_path):
 
 @pytest.mark.parametrize("file", sorted(REPOSITORY.glob("Pulumi.*.yaml")), ids=lambda file: file.name)
 @pytest.mark.parametrize("view", [(), ("--markdown",)])
-def test_every_shipped_stack_holds_with_no_warning(file, view):
+def test_every_shipped_stack_passes_with_no_warning(file, view):
     result = run(REPOSITORY, "plan", "-s", file.name.split(".")[1], *view)
-    assert result.exit_code == 0 and "holds" in result.stdout and "Warnings" not in result.stdout
+    assert result.exit_code == 0 and "passed all checks" in result.stdout and "Warnings" not in result.stdout
 
 
 def test_the_installed_command_plans_dev_with_an_empty_environment():
@@ -52,7 +52,7 @@ def test_the_installed_command_plans_dev_with_an_empty_environment():
     plan = json.loads(done.stdout)
     assert done.stderr == b""
     assert (plan["ok"], plan["errors"]) == (True, [])
-    assert "quota was not read" in plan["unchecked"][0]["message"]
+    assert "Quota was not read" in plan["unchecked"][0]["message"]
     assert {"name": "gemma", "capacity": "spot", "machine_type": "ct5lp-hightpu-8t"}.items() <= plan["pools"][0].items()
     inputs = {(each["type"].rpartition(":")[2], each["name"]): each["inputs"] for each in plan["resources"]}
     assert inputs["Secret", "gemma-kaggle"]["stringData"] == "[secret]"
@@ -62,12 +62,12 @@ def test_the_installed_command_plans_dev_with_an_empty_environment():
 def test_the_gpu_stack_states_its_real_cost_and_draws_its_shares():
     shown = run(REPOSITORY, "plan", "-s", "gpu-sharing").stdout
     stated = re.search(r"\$\d+", (REPOSITORY / "Pulumi.gpu-sharing.yaml").read_text())[0]
-    assert f"holds: {stated}." in shown and "█ 96/96" in shown
+    assert f"Estimated cost: {stated}" in shown and "█ 96/96" in shown
 
 
 def test_a_refusal_lists_every_mistake_and_exits_1(project):
     result = run(project(WRONG), "plan")
-    assert result.exit_code == 1 and "3 problems" in result.stdout and "Traceback" not in result.output
+    assert result.exit_code == 1 and "3 errors" in result.stdout and "Traceback" not in result.output
     as_json = json.loads(run(project(WRONG), "plan", "--json").stdout)
     assert [error["path"] for error in as_json["errors"]] == [
         "gpu_pools.c.gpus_per_node",

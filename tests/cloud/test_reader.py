@@ -2,26 +2,27 @@ import socket
 
 import pytest
 
-from gke_ai.catalog import quotas as catalog
+from gke_ai.catalog.accelerators import QUOTAS
+from gke_ai.catalog.tpus import TPUS
 from gke_ai.cloud import client
 from gke_ai.cloud.apis import PROBES
-from gke_ai.cloud.reader import CannotObserve, Reader
-from gke_ai.planning.observed import LivePool, LiveTpuVm, Questions
+from gke_ai.cloud.reader import CloudReadError, Reader
+from gke_ai.planning.cloud_state import CloudQuery, LivePool, LiveTpuVm
 from tests.rig.google_api import GoogleApi
 from tests.rig.google_shapes import STOCKOUT
 
 TOKEN = "ya29.not-a-real-token"
 REGION, ZONE = "us-central1", "us-central1-a"
 CLUSTER = (ZONE, "ai")
-EVERYTHING = Questions(
+EVERYTHING = CloudQuery(
     quota_regions=frozenset([REGION]),
     clusters=frozenset([CLUSTER]),
     tpu_zones=frozenset([ZONE]),
     buckets=frozenset(["weights", "missing"]),
     objects=frozenset([("weights", "gemma/7b it/done?"), ("weights", "absent")]),
 )
-L4 = catalog.ACCELERATORS["nvidia-l4"].standard
-V6E = catalog.ACCELERATORS["tpu-v6e-slice"]
+L4 = QUOTAS["nvidia-l4"].standard
+V6E = QUOTAS["tpu-v6e-slice"]
 
 
 @pytest.fixture
@@ -57,7 +58,7 @@ def test_a_new_project_has_nothing(api):
 
 
 def test_no_questions_make_no_requests(api):
-    assert Reader("acme", TOKEN, api.endpoints).observe(Questions()).quotas.nothing_read
+    assert Reader("acme", TOKEN, api.endpoints).observe(CloudQuery()).quotas.nothing_read
     assert not api.requests
 
 
@@ -75,7 +76,7 @@ def test_limits_and_usage_come_from_all_three_apis(api, page_size):
     assert quotas.reading(L4, REGION) == (8, 6)
     assert quotas.reading(V6E.standard, REGION) == (16, 4)
     assert quotas.reading(V6E.preemptible, REGION) == (0, 0)
-    assert quotas.reading(catalog.tpu_vm_quota("v6e", 1).preemptible, ZONE) == (32, 8)
+    assert quotas.reading(TPUS["v6e"].vm.single_host_quota.preemptible, ZONE) == (32, 8)
     assert quotas.link(L4).endswith("project=acme")
 
 
@@ -155,7 +156,7 @@ def test_asking_again_makes_no_request_and_a_new_region_makes_one(api):
     first = reader.observe(EVERYTHING)
     api.requests.clear()
     assert reader.observe(EVERYTHING) == first
-    reader.observe(Questions(quota_regions=frozenset(["us-east5"])))
+    reader.observe(CloudQuery(quota_regions=frozenset(["us-east5"])))
     assert [request.path for request in api.requests] == ["projects/acme/regions/us-east5"]
 
 
@@ -228,14 +229,14 @@ def test_apis_that_are_off_in_the_project_mean_that_nothing_exists(api, compute)
 def test_it_stops_rather_than_guess_what_exists(api, name, how, expected):
     api.add_node_pool(pool(nodeCount=1))
     api.fail(name, how)
-    with pytest.raises(CannotObserve, match=expected) as stop:
+    with pytest.raises(CloudReadError, match=expected) as stop:
         observe(api)
     assert TOKEN not in str(stop.value)
 
 
 def test_rejected_credentials_are_neither_refreshed_nor_sent_again(api):
     api.fail("container", 401)
-    with pytest.raises(CannotObserve):
+    with pytest.raises(CloudReadError):
         observe(api)
     assert len(calls(api, "container")) == 1
 
@@ -243,14 +244,14 @@ def test_rejected_credentials_are_neither_refreshed_nor_sent_again(api):
 def test_a_kept_bucket_is_found_by_its_whole_name_in_the_projects_own_listing(api):
     api.add_bucket("results-a")
     api.add_bucket("results-b-old")
-    asked = Questions(own_buckets=frozenset(["results-a", "results-b"]))
-    assert Reader("acme", TOKEN, api.endpoints).observe(asked).own_buckets == {"results-a"}
+    asked = CloudQuery(managed_buckets=frozenset(["results-a", "results-b"]))
+    assert Reader("acme", TOKEN, api.endpoints).observe(asked).managed_buckets == {"results-a"}
     assert {request.query["project"] for request in api.requests} == {"acme"}
 
 
 def test_a_bucket_that_cannot_be_read_is_left_out(api):
     api.fail("storage", "forbidden")
-    assert Reader("acme", TOKEN, api.endpoints).observe(Questions(buckets=frozenset("b"))).bucket_locations == {}
+    assert Reader("acme", TOKEN, api.endpoints).observe(CloudQuery(buckets=frozenset("b"))).bucket_locations == {}
 
 
 @pytest.mark.parametrize(("listens", "expected"), [(False, "no usable reply"), (True, "did not answer within")])
@@ -260,12 +261,12 @@ def test_a_dead_endpoint_stops_it(api, monkeypatch, listens, expected):
         dead.bind(("127.0.0.1", 0))
         if listens:
             dead.listen()
-        with pytest.raises(CannotObserve, match=expected):
+        with pytest.raises(CloudReadError, match=expected):
             observe(api, container=f"http://127.0.0.1:{dead.getsockname()[1]}/v1/")
 
 
 def test_a_malformed_token_stays_out_of_the_message(api):
-    with pytest.raises(CannotObserve) as stop:
+    with pytest.raises(CloudReadError) as stop:
         Reader("acme", f"{TOKEN}\n", api.endpoints).observe(EVERYTHING)
     assert TOKEN not in str(stop.value)
 
@@ -273,7 +274,7 @@ def test_a_malformed_token_stays_out_of_the_message(api):
 def test_a_bucket_without_uniform_access_is_noticed(api):
     api.add_bucket("weights", uniform_access=False)
     api.add_bucket("uniform")
-    asked = Questions(buckets=frozenset(["weights", "uniform", "missing"]))
+    asked = CloudQuery(buckets=frozenset(["weights", "uniform", "missing"]))
     assert Reader("acme", TOKEN, api.endpoints).observe(asked).fine_grained_buckets == {"weights"}
 
 

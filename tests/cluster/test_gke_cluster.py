@@ -5,9 +5,9 @@ import pulumi
 import pytest
 
 from gke_ai import Refusal, testing
-from gke_ai.cluster.access import kubeconfig
-from gke_ai.cluster.existing import ExistingCluster
-from gke_ai.runtime.component import GoogleProject
+from gke_ai.resources.cluster.access import kubeconfig
+from gke_ai.runtime.existing_cluster import ExistingCluster
+from gke_ai.runtime.google import GoogleProject
 from tests.stack import V5E, ZONE, holds, jetstream, plan_config, refusal, said
 
 
@@ -65,7 +65,7 @@ def test_the_kubernetes_provider_is_told_which_cluster_it_is_so_that_edits_repla
 
 def test_the_kubeconfig_has_no_token_and_no_cluster_ca():
     def program():
-        pulumi.export("config", kubeconfig("c", GoogleProject("p", None, {}), "gke-1.us-central1.gke.goog"))
+        pulumi.export("config", kubeconfig("c", GoogleProject.of(None), "gke-1.us-central1.gke.goog"))
 
     config = json.loads(testing.plan(program, {"gcp:impersonateServiceAccount": "ci@example.com"}).outputs["config"])
     assert config["users"][0]["user"]["exec"]["args"] == ["--impersonate_service_account=ci@example.com"]

@@ -32,7 +32,6 @@ class Cluster(ExitStack):
             undo.push(self)
             self.cloud = self.enter_context(self._rig.cloud())
             self.cloud.kubernetes.patience = PATIENCE
-            self.cloud.env.setdefault("PULUMI_HOME", str(self._rig.folder()))  # The CLI ignores HOME.
             control_plane = self.cloud.control_plane
             control_plane.has_real_kubelet = True
             self.callback(setattr, control_plane, "has_real_kubelet", False)

@@ -26,7 +26,7 @@ def serve():
     gemma = gke_ai.GemmaVllmStack("m", gke_ai.GemmaVllmStackArgs(model="gemma-4-e2b-it"), pool=pool)
     gke_ai.GradioFrontend("chat", gke_ai.GradioFrontendArgs(domain="a.example.com"), backend=gemma, chat_password="x")
     gke_ai.TpuVm("lab", gke_ai.TpuVmArgs(accelerator_type="v3-8", zone="europe-west4-a", max_hours=1))
-    return pool.node_pools[0].output("nodeConfig").apply(lambda config: print(config.get("serviceAccount")))
+    return pool.node_pools[0].node_config.apply(lambda config: print(config.service_account))
 
 for mocks in (gke_ai.testing.Mocks(), Echo()):
     pulumi.runtime.set_mocks(mocks, preview=False)

@@ -1,7 +1,8 @@
-"""Google's quota replies and the ledger's demands, in short."""
+"""Google's quota replies and the allocator's demands, in short."""
 
-from gke_ai.planning.demand import Demand, NodeFootprint
-from gke_ai.planning.quota import Quotas
+from gke_ai.planning.quota.allocator import Allocation, allocate
+from gke_ai.planning.quota.demand import Demand, NodeFootprint
+from gke_ai.planning.quota.limits import Quotas
 
 REGION = "us-central1"
 V5E_SPOT, V5E = "PREEMPTIBLE_TPU_LITE_PODSLICE_V5", "TPU_LITE_PODSLICE_V5"
@@ -69,5 +70,16 @@ def cpu(machine_type="e2-standard-4", disk_type="pd-balanced"):
     return NodeFootprint(REGION, machine_type, 4, disk_type, 100)
 
 
-def demand(path, unit, modes="spot on-demand", needed=1, most=None, **more):
-    return Demand(path, unit, tuple(modes.split()), needed, needed if most is None else most, **more)
+def demand(path, unit, modes="spot on-demand", needed=1, max_units=None, **more):
+    return Demand(path, unit, tuple(modes.split()), needed, needed if max_units is None else max_units, **more)
+
+
+class InTurn:
+    """Allocates as a program of lone components does: each call builds on the one before."""
+
+    def __init__(self, known):
+        self.known, self._so_far = known, Allocation()
+
+    def assign(self, demands, findings):
+        self._so_far, choices = allocate(demands, self.known, self._so_far, findings)
+        return choices

@@ -1,6 +1,6 @@
 import gke_ai
 from gke_ai import testing
-from gke_ai.planning.observed import LivePool
+from gke_ai.planning.cloud_state import LivePool
 from tests.planning.quota_replies import region
 from tests.stack import FROM_ZERO, IMAGE, V5E, ZONE, holds, jetstream, plan, refusal, said
 
@@ -90,3 +90,9 @@ def test_a_lone_workload_is_refused_when_its_pool_cannot_get_a_first_node():
         gke_ai.AcceleratorWorkload("w", gke_ai.AcceleratorWorkloadArgs(image=IMAGE), pool=pool)
 
     assert SPOT in str(testing.plan(program, quota=chips(0, 0)).errors)
+
+
+def test_a_live_pool_with_hardware_that_the_catalog_lacks_can_be_replaced():
+    live = LivePool("spot", False, "a9-highgpu-1g", 1, "nvidia-z900", "hyperdisk-future", 200, 1, 1)
+    exists = {"pools": {(ZONE, "gke-ai-dev-ai"): {"p": live}}}
+    assert modes(holds(tpu_pools={"p": V5E}, quota=chips(8, 8), exists=exists)) == {"p": "spot"}

@@ -1,6 +1,6 @@
 import pytest
 
-from gke_ai.planning.offers import offers
+from gke_ai.planning.hardware.offers import offers
 from tests.stack import FROM_ZERO, IMAGE, V5E, holds, jetstream, refusal, said, vllm
 
 H100 = {"gpu": "h100", "gpus_per_node": 8}
@@ -101,7 +101,9 @@ def test_a_budget_is_held_against_the_maximum():
 def test_a_minor_item_with_no_local_price_borrows_one_and_is_marked():
     report = holds(cluster={"zone": "us-central2-b"}, tpu_pools={"p": {"generation": "v4", "topology": "2x2x1"}})
     assert [line.borrowed for line in lines(report, "p")] == [False, True]
-    assert all("us-central1's price" in line.label and line.hourly.max for line in lines(report, "ai-system"))
+    assert {"us-central1's price" in line.label and line.hourly.max > 0 for line in lines(report, "ai-system")} == {
+        True
+    }
 
 
 def test_offers_are_cheapest_first_with_unknown_prices_last():

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from gke_ai.planning.fit import Claim, fits, nodes_for
-from gke_ai.planning.nodes import GIB, Resources, boot_disk_gib
+from gke_ai.planning.scheduling.fit import PodGroup, fits, nodes_for
+from gke_ai.planning.scheduling.nodes import GIB, PodResources, boot_disk_gib
 from tests.stack import IMAGE, holds, refusal, said
 
 H100 = {"gpu": "h100", "gpus_per_node": 8, "sharing": "time-sharing", "clients_per_gpu": 12}
@@ -56,7 +56,7 @@ def test_a_job_whose_pod_never_fits_is_refused():
 
 
 def test_deployments_that_fit_alone_but_never_together_are_refused():
-    assert "a, b" in refusal("gpu_pools.p.nodes", **on(L4_MPS, a={"replicas": 4}, b={"replicas": 3}))
+    assert "a and b" in refusal("gpu_pools.p.nodes", **on(L4_MPS, a={"replicas": 4}, b={"replicas": 3}))
 
 
 def test_pods_too_big_to_pair_up_are_refused_though_their_sum_fits():
@@ -119,25 +119,29 @@ def test_pods_are_never_said_to_need_more_nodes_than_they_do():
     for _ in range(300):
         free = dice.randint(2, 12)
         sizes = [dice.randint(1, free) for _ in range(dice.randint(1, 6))]
-        pool = SimpleNamespace(free=Resources(free, 1, 1, 1, 99))
-        nodes, _ = nodes_for(pool, Counter(Resources(size) for size in sizes))
+        pool = SimpleNamespace(free=PodResources(free, 1, 1, 1, 99))
+        nodes, _ = nodes_for(pool, Counter(PodResources(size) for size in sizes))
         assert not can_pack((free,) * (nodes - 1), sizes)
 
 
 def test_no_order_of_arrival_leaves_fewer_pods_than_promised():
     dice, exact = random.Random(5), 0
     for _ in range(400):
-        free = Resources(dice.randint(1, 8), dice.randint(4, 30), dice.randint(4, 30), 10, dice.randint(2, 12))
+        free = PodResources(dice.randint(1, 8), dice.randint(4, 30), dice.randint(4, 30), 10, dice.randint(2, 12))
         pool = SimpleNamespace(free=free, max_nodes=dice.randint(1, 3))
-        claims = [
-            Claim(
-                name, "", "", Resources(dice.randint(0, 3), dice.randint(1, 8), dice.randint(1, 8)), dice.randint(1, 3)
+        groups = [
+            PodGroup(
+                name=name,
+                path="",
+                pool="",
+                pod=PodResources(dice.randint(0, 3), dice.randint(1, 8), dice.randint(1, 8)),
+                replicas=dice.randint(1, 3),
             )
             for name in "abc"[: dice.randint(1, 3)]
         ]
-        first, others = claims[0], [claim.pod for claim in claims[1:] for _ in range(claim.replicas)]
+        first, others = groups[0], [group.pod for group in groups[1:] for _ in range(group.replicas)]
         truth = min(first.replicas, worst_case(free, pool.max_nodes, first.pod, others))
-        promised = fits(pool, claims)["a"]
+        promised = fits(pool, groups)["a"]
         assert promised <= truth
         assert promised == truth or others
         exact += promised == truth

@@ -4,7 +4,7 @@ import pytest
 
 from gke_ai import SharedGpuNodePoolArgs
 from gke_ai.planning.findings import Findings
-from gke_ai.planning.gpu_shares import plan_shares
+from gke_ai.planning.hardware.gpu_shares import plan_shares
 from tests.stack import said
 
 BEFORE_RETIREMENT = date(2027, 1, 2)
@@ -38,7 +38,7 @@ def test_mps_before_volta_has_fewer_clients():
 )
 def test_shares_multiply_and_mps_gives_several_only_on_a_node_with_one_device(keys, devices, most):
     shares, _ = attempt(gpu="a100", **keys)
-    assert (shares.devices, shares.most_per_container) == (devices, most)
+    assert (shares.devices, shares.max_per_container) == (devices, most)
 
 
 def test_part_of_a_gpu_has_part_of_its_memory_and_cannot_be_split_again():

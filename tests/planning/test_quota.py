@@ -1,20 +1,18 @@
 import math
-import subprocess
-import sys
 
 import pytest
 
 from gke_ai.catalog import quotas as catalog
-from gke_ai.catalog.gpus import GPUS
-from gke_ai.catalog.tpus import TPU_GENERATIONS, TPU_VM_SERIES
-from gke_ai.planning.quota import Quotas, Unreadable
-from gke_ai.planning.quota_replies import ALLOCATION_USAGE, Source, family_usage
+from gke_ai.catalog.accelerators import QUOTAS
+from gke_ai.catalog.tpus import TPUS
+from gke_ai.planning.quota.limits import Quotas, Unreadable
+from gke_ai.planning.quota.replies import ALLOCATION_USAGE, Source, family_usage
 from tests.planning.quota_replies import L4, REGION, family_series, info, project, region, row, series
 
 UNKNOWN = (None, None)
-L4_METRIC = catalog.ACCELERATORS["nvidia-l4"].standard
-V5P = catalog.ACCELERATORS["tpu-v5p-slice"].standard
-H100 = catalog.ACCELERATORS["nvidia-h100-80gb"].standard
+L4_METRIC = QUOTAS["nvidia-l4"].standard
+V5P = QUOTAS["tpu-v5p-slice"].standard
+H100 = QUOTAS["nvidia-h100-80gb"].standard
 V5P_NAME = "compute.googleapis.com/tpu_v5p"
 
 
@@ -29,16 +27,6 @@ def v5p(*rows):
 def gpu_families(*rows):
     metric = "compute.googleapis.com/gpus_per_gpu_family"
     return info("GPUS-PER-GPU-FAMILY-per-project-region", *rows, metric=metric)
-
-
-def test_all_hardware_in_the_catalog_has_its_quotas():
-    labels = {gpu.accelerator_type for gpu in GPUS.values()}
-    labels |= {host.label for generation in TPU_GENERATIONS.values() for host in generation.hosts}
-    assert labels <= set(catalog.ACCELERATORS)
-    for machine in (machine for gpu in GPUS.values() for machine in gpu.machines):
-        assert set(machine.disk_types) <= set(catalog.DISKS)
-        assert (catalog.cpu_quota(machine.name) is not None) == machine.name.startswith("n1-")
-    assert all(catalog.tpu_vm_quota(each.generation, 1).standard for each in TPU_VM_SERIES.values())
 
 
 def test_nothing_read_is_unknown():
@@ -89,7 +77,7 @@ def test_an_unlimited_zone_twin_grants_nothing():
 
 
 def test_an_unlimited_tpu_vm_zone_needs_the_regional_figure():
-    metric, zone = catalog.tpu_vm_quota("v6e", 1).standard, f"{REGION}-a"
+    metric, zone = TPUS["v6e"].vm.single_host_quota.standard, f"{REGION}-a"
     zonal = info("TPUV6EPerProjectPerZoneForTPUAPI", row(-1, [zone]))
     regional = info("TPUV6EPerProjectPerRegionForTPUAPI", row(8))
     assert read(zonal).reading(metric, zone) == UNKNOWN
@@ -104,7 +92,7 @@ def test_a_family_takes_its_own_row_or_the_default():
 
 def test_families_are_compared_ignoring_case():
     listing = info("TPUS-PER-TPU-FAMILY-per-project-region", row(4, tpu_family="tpu7x"))
-    assert read(listing).reading(catalog.ACCELERATORS["tpu7x"].standard, REGION).limit == 4
+    assert read(listing).reading(QUOTAS["tpu7x"].standard, REGION).limit == 4
 
 
 def test_monitoring_supplies_the_newest_usage():
@@ -160,9 +148,3 @@ def test_what_is_missing_comes_with_its_command():
 def test_anything_else_is_refused(reply, complaint):
     with pytest.raises(ValueError, match=complaint):
         read(reply)
-
-
-def test_the_components_load_no_provider_and_no_google_library():
-    heavy = "{'google.auth', 'pulumi_gcp', 'pulumi_kubernetes', 'requests'}"
-    code = f"import sys; from gke_ai import *; print(sorted({heavy} & set(sys.modules)))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"

@@ -5,21 +5,14 @@ from pathlib import Path
 import pytest
 import yaml
 
-from gke_ai.catalog.gpus import GPUS
-from gke_ai.catalog.machines import CPU_MACHINES
-from gke_ai.catalog.tpus import TPU_GENERATIONS
-from gke_ai.planning.nodes import DAEMON_SETS, free_for_pods
+from gke_ai.catalog.accelerators import MACHINES
+from gke_ai.planning.scheduling.nodes import DAEMON_SETS, free_for_pods
 from tests.rig import nodes
 
 GIB = 2**30
 UNITS = {"m": 1, "Ki": 2**10, "Mi": 2**20, "Gi": GIB}
 REPORTS = yaml.safe_load(Path(__file__).with_name("real_nodes.yaml").read_text())
 REAL = {machine: figures for report in REPORTS for machine, figures in report["nodes"].items()}
-MACHINES = {
-    **{machine.name: machine for gpu in GPUS.values() for machine in gpu.machines},
-    **{host.machine.name: host.machine for generation in TPU_GENERATIONS.values() for host in generation.hosts},
-    **CPU_MACHINES,
-}
 # The part of each real figure that an estimate may fall short by.
 SHORTFALL = {"cpu": 0, "memory": 0.012, "ephemeral-storage": 0.005}
 

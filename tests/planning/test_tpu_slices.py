@@ -6,13 +6,13 @@ from hypothesis import strategies as st
 
 from gke_ai import TpuNodePoolArgs
 from gke_ai.planning.findings import Findings
-from gke_ai.planning.tpu_slices import plan_slice
+from gke_ai.planning.hardware.tpu_slices import plan_slice
 
 FLAT = {"1x1", "2x2", "2x4", "4x4", "4x8", "8x8", "8x16", "16x16"}
 LISTED = {"v3": {"2x2", "4x4", "4x8", "8x8", "8x16", "16x16", "16x32", "32x32"}, "v5e": FLAT, "v6e": FLAT}
-MOST_CHIPS = {"v4": 3072, "v5p": 6144, "tpu7x": 9216}
+MAX_CHIPS = {"v4": 3072, "v5p": 6144, "tpu7x": 9216}
 
-generations = st.sampled_from([*LISTED, *MOST_CHIPS])
+generations = st.sampled_from([*LISTED, *MAX_CHIPS])
 sides = st.lists(st.sampled_from([1, 2, 3, 4, 6, 8, 12, 16, 20, 24, 32]), min_size=2, max_size=3)
 shapes = sides | sides.map(sorted)
 seeded = settings(derandomize=True, max_examples=500, deadline=None)
@@ -23,7 +23,7 @@ def exists(generation, shape):
     if generation in LISTED:
         return topology in LISTED[generation]
     is_cubed = len(shape) == 3 and shape[0] <= shape[1] <= shape[2] and not any(side % 4 for side in shape)
-    return topology in {"2x2x1", "2x2x2", "2x2x4", "2x4x4"} or (is_cubed and prod(shape) <= MOST_CHIPS[generation])
+    return topology in {"2x2x1", "2x2x2", "2x2x4", "2x4x4"} or (is_cubed and prod(shape) <= MAX_CHIPS[generation])
 
 
 def attempt(generation, shape):

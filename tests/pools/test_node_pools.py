@@ -189,7 +189,7 @@ def test_an_unlisted_zone_can_be_insisted_on_and_stays_unchecked():
         ("primaryNodes", V5E, "Rename it to primarynodes"),
         ("a" * 40, V5E, "up to 39"),
         ("a" * 30, {**V5E, "fallback": True}, "up to 29"),
-        ("system", V5E, "already taken"),
+        ("system", V5E, "must be unique within cluster ai"),
     ],
 )
 def test_the_final_name_is_checked(name, keys, fix):

@@ -88,6 +88,7 @@ class Cloud:
         # Built from nothing, so that no real credential or cluster of the caller's is in reach.
         self.env = {
             "HOME": str(home),
+            "PULUMI_HOME": str(home / ".pulumi"),  # The CLI ignores HOME.
             "USER": "rig",
             "LANG": "C.UTF-8",
             "PATH": os.pathsep.join(map(str, [home, BIN, program("pulumi").parent, os.defpath])),
@@ -158,7 +159,7 @@ class Stack:
         return self.pulumi("destroy", "--yes", "--skip-preview", *options, check=check)
 
     def plan(self):
-        """What `gke-ai plan --json` says, whether it holds or not."""
+        """What `gke-ai plan --json` says, whether it passes or not."""
         done = self._run([BIN / "gke-ai", "plan", "-s", self.name, "--json"])
         assert done.returncode in (0, 1) and done.stdout, done.stderr
         return json.loads(done.stdout)

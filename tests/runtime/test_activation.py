@@ -1,14 +1,12 @@
 """The wait for newly enabled APIs, with the real reader on loopback and mocks for the engine."""
 
-from types import SimpleNamespace
-
 import pulumi
+import pulumi_gcp as gcp
 import pytest
 
 from gke_ai import testing
 from gke_ai.cloud.reader import Reader
 from gke_ai.runtime import activation
-from gke_ai.runtime.child import Child
 from tests.rig.google_api import GoogleApi
 
 IAM = "iam.googleapis.com"
@@ -17,7 +15,6 @@ IAM = "iam.googleapis.com"
 @pytest.fixture
 def api(monkeypatch):
     monkeypatch.setattr(activation, "POLL_SECONDS", 0)
-    monkeypatch.setattr(activation, "is_real_update", lambda: True)
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     with GoogleApi() as server:
         yield server
@@ -25,10 +22,10 @@ def api(monkeypatch):
 
 def use_iam(api):
     def program():
-        google = SimpleNamespace(project="acme", reader=Reader("acme", "token", api.endpoints))
-        service = Child("gcp:projects/service:Service", "iam", {"service": IAM}, pulumi.ResourceOptions())
-        activation.Activation(google, lambda: True).wait_for({IAM: service})
-        Child("gcp:serviceaccount/account:Account", "nodes", {}, pulumi.ResourceOptions(depends_on=[service]))
+        reader = Reader("acme", "token", api.endpoints)
+        service = gcp.projects.Service("iam", service=IAM)
+        activation.Activation(lambda project: True).wait_for("acme", reader.disabled, {IAM: service})
+        gcp.serviceaccount.Account("nodes", opts=pulumi.ResourceOptions(depends_on=[service]))
 
     return testing.plan(program)
 

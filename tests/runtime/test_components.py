@@ -1,6 +1,7 @@
 """What importers rely on, whichever the component."""
 
 import pulumi
+import pulumi_gcp as gcp
 import pytest
 
 import gke_ai
@@ -26,7 +27,7 @@ def google(report):
     return [each for each in report.resources if each.type.startswith("gcp:")]
 
 
-def test_what_is_not_set_yet_is_listed_and_the_plan_holds():
+def test_what_is_not_set_yet_is_listed_and_the_plan_passes():
     report = testing.plan(serve)
     assert report.ok and report.needs == ["gcp:project", "kaggle_json"]
     assert report.one("Secret").inputs["stringData"] == testing.SECRET
@@ -38,7 +39,7 @@ def test_what_is_not_set_yet_is_listed_and_the_plan_holds():
 @pytest.mark.parametrize("project", ["their-project", pulumi.UNKNOWN], ids=["known", "unknown"])
 def test_the_callers_provider_and_its_project_reach_every_linked_component(project):
     def program():
-        provider = pulumi.ProviderResource("gcp", "theirs", {"project": pulumi.Output.from_input(project)})
+        provider = gcp.Provider("theirs", project=pulumi.Output.from_input(project))
         serve(opts=pulumi.ResourceOptions(providers=[provider]))
 
     report = testing.plan(program, {"gcp:project": "wrong-project"})
@@ -52,14 +53,14 @@ def test_protect_reaches_children_and_other_options_do_not():
     report = testing.plan(
         lambda: gke_ai.GkeCluster("ai", CLUSTER, pulumi.ResourceOptions(protect=True, ignore_changes=["x"]))
     )
-    assert all(each.request.protect for each in report.resources)
+    assert report.ok and all(each.request.protect for each in report.resources)
     assert not any("x" in each.request.ignoreChanges for each in google(report))
 
 
 def test_a_transformation_can_set_a_field_that_we_do_not_offer():
     def stream_images(args):
-        if args.type_.endswith(":NodePool"):
-            args.props["nodeConfig"]["gcfsConfig"] = {"enabled": True}
+        if isinstance(args.resource, gcp.container.NodePool):
+            args.props["node_config"]["gcfs_config"] = {"enabled": True}
         return pulumi.ResourceTransformationResult(args.props, args.opts)
 
     report = testing.plan(

@@ -96,7 +96,7 @@ def test_a_ready_checkpoint_needs_no_kaggle_no_bucket_and_no_conversion():
     assert flags(report)["load_parameters_path"] == "gs://ours/gemma/items"
     assert report.needs == [] and not report.all("Job") + report.all("Bucket") + report.all("Secret")
     assert {each.inputs["bucket"] for each in report.all("BucketIAMMember")} == {"ours"}
-    assert "transfer is billed" in said(report.findings.unchecked)
+    assert "billed as transfer" in said(report.findings.unchecked)
 
 
 def test_serving_the_stacks_own_checkpoint_by_name_does_not_delete_it(report):

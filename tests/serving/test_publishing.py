@@ -133,7 +133,7 @@ def test_the_chat_gets_the_api_key_and_both_follow_its_rotation():
         ({"chat": {"dns_zone": "example"}}, "chat.domain"),
         ({"chat": {"domain": "*.example.com"}}, "chat.domain"),
         ({"api": {}}, "api.domain"),
-        ({"chat": CHAT, "api": CHAT}, "api.domain"),
+        ({"chat": CHAT, "api": CHAT}, "chat.domain"),
     ],
 )
 def test_an_address_that_cannot_work_is_refused(keys, path):

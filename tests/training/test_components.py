@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from gke_ai.planning.observed import LiveTpuVm
+from gke_ai.planning.cloud_state import LiveTpuVm
 from tests.stack import FROM_ZERO, ZONE, env, holds, pod, refusal, said
 
 LAB = {"accelerator_type": "v4-8", "zone": "us-central2-b", "max_hours": 8}
@@ -127,7 +127,7 @@ def test_results_outlive_the_stack_unless_the_user_says_otherwise(sections, scri
 
     name = kept.one("Bucket").inputs["name"]
     assert (
-        holds(**sections(script=script), exists={"own_buckets": frozenset([name])}).one("Bucket").request.importId
+        holds(**sections(script=script), exists={"managed_buckets": frozenset([name])}).one("Bucket").request.importId
         == name
     )
 
@@ -164,4 +164,4 @@ def test_a_job_needs_something_to_run_and_warns_of_a_pool_that_keeps_billing(scr
 
 
 def test_a_zone_that_google_must_open_is_warned_of():
-    assert "only for projects that Google has let in" in said(holds(tpu_vms={"lab": LAB}).findings.warnings)
+    assert "only for projects that Google has allowlisted" in said(holds(tpu_vms={"lab": LAB}).findings.warnings)

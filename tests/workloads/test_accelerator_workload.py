@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gke_ai.kubernetes.pods import literal
+from gke_ai.resources.kubernetes.pods import literal
 from tests.stack import IMAGE, V5E, env, holds, pod, refusal, said
 
 SLICE = {"generation": "v5e", "topology": "4x4"}
@@ -71,11 +71,8 @@ def test_secrets_go_by_reference_and_a_port_stays_in_the_namespace():
     report = holds(**on(V5E, port=8080, env={"N": 3}, secret_env={"KEY": {"name": "keys", "key": "a"}}))
     assert env(pod(report, "w")["containers"][0]) == {"N": "3", "KEY": {"secretKeyRef": {"name": "keys", "key": "a"}}}
     assert report.one("Service", "w").inputs["spec"]["type"] == "ClusterIP"
-    assert all(
-        list(peer) == ["podSelector"]
-        for rule in report.one("NetworkPolicy").inputs["spec"]["ingress"]
-        for peer in rule["from"]
-    )
+    [rule] = report.one("NetworkPolicy").inputs["spec"]["ingress"]
+    assert rule["from"] == [{"podSelector": {}}]
 
 
 def as_kubelet_expands(text):

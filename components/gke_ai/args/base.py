@@ -3,10 +3,8 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
-from difflib import get_close_matches
 from math import ceil
-from typing import Annotated, Any, Self, TypeVar
-from unicodedata import normalize
+from typing import TYPE_CHECKING, Annotated, Any, NotRequired, Self, TypedDict, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -19,15 +17,24 @@ from pydantic import (
     model_validator,
 )
 
+from gke_ai.spelling import choose
+
 T = TypeVar("T")
 
-MOST_REPLICAS = 10_000
+MAX_REPLICAS = 10_000
 STACK_FILE = "stack file"
 """The validation context of values that come from one."""
-_SWITCHES = {"chat", "iap", "api"}
+
+# Marks for a field, in its `Annotated`.
+SWITCH = "switch"
+"""Its presence turns a feature on, so `true`, `false` and an empty value mean something."""
+NO_DEFAULT_ON_ERROR = "no default on error"
+"""If its value is wrong, the entry is not planned: its default would cause errors that the user did not make."""
 
 
 class Args(BaseModel):
+    """The base of all arguments: frozen, and with no unknown keys."""
+
     model_config = ConfigDict(
         frozen=True,
         extra="forbid",
@@ -37,13 +44,18 @@ class Args(BaseModel):
         defer_build=True,
     )
 
+    @classmethod
+    def marked(cls, mark: str) -> set[str]:
+        """List the fields that carry a mark."""
+        return {name for name, field in cls.model_fields.items() if mark in field.metadata}
+
     @model_validator(mode="before")
     @classmethod
     def _empty_means_default(cls, value: Any, info: ValidationInfo) -> Any:
         if not isinstance(value, Mapping):
             return {} if is_empty(value) else value
         settings = dict(value)
-        for key in _SWITCHES & settings.keys() & cls.model_fields.keys():
+        for key in cls.marked(SWITCH) & settings.keys():
             # In a file, `chat:` with nothing after it still asks for a chat. In Python, None does not.
             if settings[key] is True or (is_empty(settings[key]) and info.context == STACK_FILE):
                 settings[key] = {}
@@ -53,38 +65,19 @@ class Args(BaseModel):
 
 
 def is_empty(value: object) -> bool:
-    """Pulumi hands over a key with nothing after it as an empty string."""
+    """Say whether a key has nothing after it. Pulumi hands that over as an empty string."""
     return value is None or (isinstance(value, str) and not value)
 
 
-def letters(text: str) -> str:
-    """What is left of a word without its case and punctuation."""
-    return re.sub(r"[^a-z0-9]", "", normalize("NFKC", text).lower())
-
-
-def nearest(word: str, candidates: Iterable[str]) -> str | None:
-    by_letters = {letters(candidate): candidate for candidate in candidates}
-    matches = get_close_matches(letters(word)[:100], by_letters, n=1, cutoff=0.7)
-    return by_letters[matches[0]] if matches else None
-
-
-def choose(value: object, choices: Sequence[str], aliases: Mapping[str, str] | None = None) -> str:
-    """The choice that `value` spells, whatever its case and punctuation."""
-    spellings = {**(aliases or {}), **{choice: choice for choice in choices}}
-    for spelling, choice in spellings.items():
-        if letters(spelling) == letters(str(value)):
-            return choice
-    near = nearest(str(value), spellings)
-    guess = f" Did you mean {spellings[near]}?" if near else ""
-    raise ValueError(f"is not one of {', '.join(choices)}.{guess}")
-
-
 def one_of(choices: Iterable[str], aliases: Mapping[str, str] | None = None) -> BeforeValidator:
+    """Accept any spelling of these choices."""
     listed = tuple(choices)
     return BeforeValidator(lambda value: choose(value, listed, aliases))
 
 
 def matching(pattern: str, rule: str) -> AfterValidator:
+    """Require a pattern, and give `rule` as the fix."""
+
     def check(value: str) -> str:
         if not re.fullmatch(pattern, value):
             raise ValueError(f"is not valid. {rule}")
@@ -117,7 +110,7 @@ def _split_commas(value: object) -> object:
 
 Text = Annotated[str, BeforeValidator(_as_text)]
 Lower = Annotated[Text, AfterValidator(lambda text: text.strip().lower())]
-Count = Annotated[int, BeforeValidator(_not_a_flag), Field(ge=0, le=MOST_REPLICAS)]
+Count = Annotated[int, BeforeValidator(_not_a_flag), Field(ge=0, le=MAX_REPLICAS)]
 Positive = Annotated[int, BeforeValidator(_not_a_flag), Field(ge=1, le=1_000_000)]
 Amount = Annotated[float, BeforeValidator(_not_a_flag), Field(gt=0)]
 
@@ -168,7 +161,7 @@ def in_bytes(quantity: str) -> int:
 
 
 class Span(Args):
-    """A size that an autoscaler moves."""
+    """A range of sizes that an autoscaler moves within."""
 
     min: Count = Field(default=0, description="The smallest size.")
     max: Annotated[Count, Field(ge=1)] = Field(description="The largest size.")
@@ -183,13 +176,26 @@ class Span(Args):
 def _as_size(value: object) -> int | Span:
     if isinstance(value, Span | Mapping):
         return Span.model_validate(value)
-    if not re.fullmatch(r"\d{1,5}", str(value)) or int(str(value)) > MOST_REPLICAS:
-        raise ValueError(f"is not a size. Give a whole number up to {MOST_REPLICAS}, or {{min: 0, max: 2}}.")
+    if not re.fullmatch(r"\d{1,5}", str(value)) or int(str(value)) > MAX_REPLICAS:
+        raise ValueError(f"is not a size. Give a whole number up to {MAX_REPLICAS}, or {{min: 0, max: 2}}.")
     return int(str(value))
 
 
-Size = Annotated[int | Span, PlainValidator(_as_size)]
+class SpanDict(TypedDict):
+    """A `Span`, written as a dict."""
+
+    min: NotRequired[int]
+    max: int
 
 
-def bounds(size: int | Span) -> tuple[int, int]:
+# Type checkers take a field's type for its argument's too, so they need the form that validation turns into a Span.
+if TYPE_CHECKING:
+    Size = int | Span | SpanDict
+else:
+    Size = Annotated[int | Span, PlainValidator(_as_size)]
+
+
+def bounds(size: Size) -> tuple[int, int]:
+    """Return the minimum and the maximum of a validated size."""
+    assert not isinstance(size, dict)
     return (size.min, size.max) if isinstance(size, Span) else (size, size)

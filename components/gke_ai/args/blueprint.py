@@ -1,11 +1,12 @@
 """A whole stack: each component's arguments, linked by name."""
 
-from collections.abc import Mapping
-from typing import Annotated, Literal, TypeVar
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, Generic, Literal, TypeVar, get_args
 
 from pydantic import BeforeValidator, Field
 
-from gke_ai.args.base import Amount, Args, BucketName, Text, choose
+from gke_ai.args.base import SWITCH, Amount, Args, BucketName, Text, one_of
 from gke_ai.args.cluster import GkeClusterArgs
 from gke_ai.args.identity import WorkloadIdentitySAArgs
 from gke_ai.args.pools import SharedGpuNodePoolArgs, TpuNodePoolArgs
@@ -13,11 +14,32 @@ from gke_ai.args.public import GradioFrontendArgs
 from gke_ai.args.serving import GemmaJetStreamStackArgs, GemmaVllmStackArgs
 from gke_ai.args.training import TpuTrainingJobArgs, TpuVmArgs
 from gke_ai.args.workloads import AcceleratorWorkloadArgs
+from gke_ai.catalog.models import MODELS
+from gke_ai.spelling import nearest, normalize
 
 T = TypeVar("T")
+A = TypeVar("A", bound=Args, covariant=True)
 
-MOST_ENTRIES = 500
-Section = Annotated[Mapping[str, T], Field(max_length=MOST_ENTRIES)]
+MAX_ENTRIES = 500
+Section = Annotated[Mapping[str, T], Field(max_length=MAX_ENTRIES)]
+NO_CLUSTER = "no cluster"
+"""Marks a section whose entries need no cluster."""
+
+
+@dataclass(frozen=True)
+class Entry(Generic[A]):
+    """One component to plan."""
+
+    section: str
+    name: str
+    args: A
+    path: str
+    """Where it is in a stack file, for messages."""
+
+    @classmethod
+    def of(cls, section: str, name: str, args: Any) -> "Entry[Any]":
+        """Make the entry that a stack file has under this name."""
+        return cls(section, name, args, section if section == "cluster" else f"{section}.{name}")
 
 
 class OnPool(Args):
@@ -30,35 +52,55 @@ class WithBucket(Args):
     )
 
 
+class WithChat(Args):
+    chat: Annotated[GradioFrontendArgs | None, SWITCH] = Field(
+        default=None, description="Adds a chat page. `{}` is a private one."
+    )
+
+
 class WorkloadEntry(AcceleratorWorkloadArgs, OnPool):
+    """A Deployment or Job on a TPU or GPU pool."""
+
     identity: Text | None = Field(default=None, description="The key of an identity in this stack.")
 
 
 class TpuVmEntry(TpuVmArgs, WithBucket):
-    pass
+    """A Cloud TPU VM that stops or deletes itself at its deadline."""
 
 
 class TrainingJobEntry(TpuTrainingJobArgs, OnPool, WithBucket):
-    pass
-
-
-class WithChat(Args):
-    chat: GradioFrontendArgs | None = Field(default=None, description="Adds a chat page. `{}` is a private one.")
+    """A script or an image, run on every host of one slice."""
 
 
 class JetStreamEntry(WithChat, GemmaJetStreamStackArgs, OnPool, WithBucket):
-    engine: Annotated[Literal["jetstream"], BeforeValidator(lambda value: choose(value, ["jetstream"]))] = Field(
+    """The first Gemma, on JetStream."""
+
+    engine: Annotated[Literal["jetstream"], one_of(["jetstream"])] = Field(
         default="jetstream", description="The default for the first Gemma."
     )
 
 
 class VllmEntry(WithChat, GemmaVllmStackArgs, OnPool, WithBucket):
-    engine: Annotated[Literal["vllm"], BeforeValidator(lambda value: choose(value, ["vllm"]))] = Field(
+    """Gemma 2, 3 or 4 on vLLM, with the OpenAI API."""
+
+    engine: Annotated[Literal["vllm"], one_of(["vllm"])] = Field(
         default="vllm", description="The default for Gemma 2 and later."
     )
 
 
 ModelEntry = JetStreamEntry | VllmEntry
+ENGINES: dict[str, type[ModelEntry]] = {entry.model_fields["engine"].default: entry for entry in get_args(ModelEntry)}
+_DEFAULT_ENGINE = "vllm"
+
+
+def model_entry_type(value: Mapping[str, object]) -> type[ModelEntry]:
+    """Choose the class for a model's keys: that of the engine that they name, or else the model's default."""
+    model = MODELS.get(nearest(str(value.get("model")).rpartition("/")[2], MODELS) or "")
+    return ENGINES.get(normalize(str(value.get("engine"))), ENGINES[model.engines[0] if model else _DEFAULT_ENGINE])
+
+
+def _as_model_entry(value: object) -> object:
+    return model_entry_type(value).model_validate(value) if isinstance(value, Mapping) else value
 
 
 class Budget(Args):
@@ -71,22 +113,36 @@ class Blueprint(Budget):
     cluster: GkeClusterArgs | None = Field(
         default=None, description="Defaults to a regional one, if anything needs it."
     )
+    # Sections are planned and built in this order, so each comes after those that it links to.
     tpu_pools: Section[TpuNodePoolArgs] = Field(default={}, description="TPU node pools.")
     gpu_pools: Section[SharedGpuNodePoolArgs] = Field(default={}, description="GPU node pools.")
     identities: Section[WorkloadIdentitySAArgs] = Field(default={}, description="Service accounts for workloads.")
     workloads: Section[WorkloadEntry] = Field(default={}, description="Containers on those pools.")
-    models: Section[ModelEntry] = Field(default={}, description="Model servers.")
-    tpu_vms: Section[TpuVmEntry] = Field(default={}, description="TPU VMs. They need no cluster.")
+    models: Section[Annotated[ModelEntry, BeforeValidator(_as_model_entry)]] = Field(
+        default={}, description="Model servers."
+    )
     training_jobs: Section[TrainingJobEntry] = Field(default={}, description="Training on TPU pools.")
+    tpu_vms: Annotated[Section[TpuVmEntry], NO_CLUSTER] = Field(
+        default={}, description="TPU VMs. They need no cluster."
+    )
 
     @property
     def needs_cluster(self) -> bool:
-        sections = (
-            self.tpu_pools,
-            self.gpu_pools,
-            self.identities,
-            self.workloads,
-            self.models,
-            self.training_jobs,
-        )
-        return self.cluster is not None or any(sections)
+        """Whether the stack has a cluster, by name or because something runs in one."""
+        return self.cluster is not None or any(getattr(self, key) for key in SECTIONS.keys() - self.marked(NO_CLUSTER))
+
+    def entries(self, cluster_name: str) -> Iterator[Entry[Any]]:
+        """List the components, each after those that it links to."""
+        if self.needs_cluster:
+            yield Entry.of("cluster", cluster_name, self.cluster or GkeClusterArgs())
+        for section in SECTIONS:
+            for name, args in sorted(getattr(self, section).items()):
+                yield Entry.of(section, name, args)
+                if isinstance(args, WithChat) and args.chat:
+                    yield Entry("chats", f"{name}-chat", args.chat, f"{section}.{name}.chat")
+
+
+SECTIONS: dict[str, Any] = {
+    key: get_args(field.annotation)[1] for key, field in Blueprint.model_fields.items() if field.default == {}
+}
+"""The type of each section's entries."""

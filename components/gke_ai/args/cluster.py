@@ -5,7 +5,7 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator, Field
 
-from gke_ai.args.base import Args, Lower, Name, ProjectId, Size, Text, matching, one_of
+from gke_ai.args.base import NO_DEFAULT_ON_ERROR, Args, Lower, Name, ProjectId, Size, Text, matching, one_of
 from gke_ai.args.labels import ResourceLabels
 
 ReleaseChannel = Literal["rapid", "regular", "stable"]
@@ -47,13 +47,19 @@ class ExistingNetwork(Args):
 class GkeClusterArgs(Args):
     """A private GKE Standard cluster."""
 
-    zone: Zone | None = Field(default=None, description="Omit it for a regional cluster.")
-    region: Region | None = Field(default=None, description="Defaults to the zone's region, then to `gcp:region`.")
+    zone: Annotated[Zone | None, NO_DEFAULT_ON_ERROR] = Field(
+        default=None, description="Omit it for a regional cluster."
+    )
+    region: Annotated[Region | None, NO_DEFAULT_ON_ERROR] = Field(
+        default=None, description="Defaults to the zone's region, then to `gcp:region`."
+    )
     allow_unlisted_zone: bool = Field(default=False, description="Accept a zone or region that the catalog lacks.")
     name: ClusterName | None = Field(
         default=None, description="The name in Google Cloud. Defaults to `<project>-<stack>-<component>`."
     )
-    existing: bool = Field(default=False, description="Use the cluster called `name`, and leave it as it is.")
+    existing: Annotated[bool, NO_DEFAULT_ON_ERROR] = Field(
+        default=False, description="Use the cluster called `name`, and leave it as it is."
+    )
     deletion_protection: bool = Field(default=True, description="While on, `pulumi destroy` cannot delete the cluster.")
     release_channel: Annotated[ReleaseChannel, one_of(get_args(ReleaseChannel))] = Field(
         default="regular", description="How soon GKE upgrades it."

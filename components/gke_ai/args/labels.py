@@ -13,7 +13,7 @@ _PART = r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?"
 _PART_RULE = "Use up to 63 letters, digits, '-', '_' and '.', starting and ending with a letter or digit."
 _RESERVED_DOMAINS = ("kubernetes.io", "k8s.io", "gke.io", "cloud.google.com", "gke-ai")
 _ADDED_TAINTS = ("nvidia.com/gpu", "google.com/tpu", "cloud.google.com/compute-class", "gke-ai/pool")
-_MOST_LABEL_CHARACTERS = 900  # GKE allows 1024, and ours need room.
+_MAX_LABEL_CHARACTERS = 900  # GKE allows 1024, and ours need room.
 
 _Key = Annotated[Text, matching(rf"(?a)({DNS_LABEL}(\.{DNS_LABEL}){{0,3}}/)?{_PART}", _PART_RULE)]
 _Value = Annotated[Text, matching(f"(?a)({_PART})?", _PART_RULE)]
@@ -27,8 +27,8 @@ def _outside_reserved_domains(key: str) -> str:
 
 
 def _short_enough(labels: Mapping[str, str]) -> Mapping[str, str]:
-    if sum(len(key) + len(value) + 2 for key, value in labels.items()) > _MOST_LABEL_CHARACTERS:
-        raise ValueError(f"is over {_MOST_LABEL_CHARACTERS} characters in all. Use fewer or shorter labels.")
+    if sum(len(key) + len(value) + 2 for key, value in labels.items()) > _MAX_LABEL_CHARACTERS:
+        raise ValueError(f"is over {_MAX_LABEL_CHARACTERS} characters in all. Use fewer or shorter labels.")
     return labels
 
 
@@ -56,7 +56,7 @@ ResourceLabels = Annotated[
 
 
 class Taint(Args):
-    """Keeps pods off a pool unless they tolerate it. Pods that gke-ai places there do."""
+    """A taint, which keeps pods off a pool unless they tolerate it. Pods that gke-ai places there do."""
 
     key: Annotated[_Key, AfterValidator(_not_added_for_you)] = Field(description="The taint's key.")
     value: _Value = Field(default="", description="The taint's value.")

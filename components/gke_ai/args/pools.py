@@ -5,12 +5,24 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator, Field
 
-from gke_ai.args.base import Amount, Args, Distinct, Lower, Positive, Several, Size, Text, matching, one_of
+from gke_ai.args.base import (
+    NO_DEFAULT_ON_ERROR,
+    Amount,
+    Args,
+    Distinct,
+    Lower,
+    Positive,
+    Several,
+    Size,
+    Text,
+    matching,
+    one_of,
+)
 from gke_ai.args.cluster import Zone
 from gke_ai.args.labels import NodeLabels, ResourceLabels, Taint
-from gke_ai.catalog.gpus import GPU_ALIASES, GPUS
+from gke_ai.catalog.gpus import GPU_ALIASES, GPUS, GpuName
 from gke_ai.catalog.modes import ALL_MODES, Mode
-from gke_ai.catalog.tpus import TPU_ALIASES, TPU_GENERATIONS
+from gke_ai.catalog.tpus import GKE_TPUS, TPU_ALIASES, TpuName
 
 Sharing = Literal["none", "time-sharing", "mps"]
 Driver = Literal["latest", "default", "installation-disabled"]
@@ -31,13 +43,14 @@ Reservation = Annotated[
 
 
 class NodePoolArgs(Args):
-    """What both kinds of pool take."""
+    """The arguments that TPU and GPU pools share."""
 
     zones: Distinct[Zone] = Field(default=(), description="Defaults to the cluster's zone. Required if it is regional.")
     allow_unlisted_zone: bool = Field(default=False, description="Accept a zone that Google does not list for it.")
     capacity: Capacity | None = Field(
         default=None,
-        description="Modes in order of preference. Defaults to spot, then on-demand, less what the hardware lacks.",
+        description="The capacity modes that you accept, best first. "
+        "Defaults to spot, then on-demand, where the hardware has them.",
     )
     reservation: Reservation | None = Field(default=None, description="The reservation that mode `reservation` uses.")
     fallback: bool = Field(default=False, description="Make one pool per mode, so that GKE can switch at run time.")
@@ -60,21 +73,27 @@ class NodePoolArgs(Args):
 class TpuNodePoolArgs(NodePoolArgs):
     """One or more TPU slices of one shape."""
 
-    generation: Annotated[str, one_of(TPU_GENERATIONS, TPU_ALIASES)] = Field(
-        description=f"One of {', '.join(TPU_GENERATIONS)}."
+    generation: Annotated[TpuName, one_of(GKE_TPUS, TPU_ALIASES)] = Field(description=f"One of {', '.join(GKE_TPUS)}.")
+    topology: Topology = Field(
+        description="The shape of a slice. One that fits on one machine, such as 2x4, gets a single-host pool."
     )
-    topology: Topology = Field(description="The shape of a slice, such as 2x4. One host if one can do it.")
-    slices: Size = Field(default=1, description="A number, or `{min, max}` to autoscale.")
+    slices: Annotated[Size, NO_DEFAULT_ON_ERROR] = Field(
+        default=1, description="A number, or `{min, max}` to autoscale."
+    )
 
 
 class SharedGpuNodePoolArgs(NodePoolArgs):
     """GPU nodes, whole or split into shares."""
 
-    gpu: Annotated[str, one_of(GPUS, GPU_ALIASES)] = Field(description=f"One of {', '.join(GPUS)}.")
+    gpu: Annotated[GpuName, one_of(GPUS, GPU_ALIASES)] = Field(description=f"One of {', '.join(GPUS)}.")
     gpus_per_node: Positive | None = Field(default=None, description="Defaults to 1, or to what `machine_type` has.")
-    nodes: Size = Field(default=1, description="A number, or `{min, max}` to autoscale. A total, never per zone.")
+    nodes: Annotated[Size, NO_DEFAULT_ON_ERROR] = Field(
+        default=1, description="A number, or `{min, max}` to autoscale. A total, never per zone."
+    )
     sharing: Annotated[
-        Sharing, one_of(get_args(Sharing), {"time-slicing": "time-sharing", "time-shared": "time-sharing"})
+        Sharing,
+        one_of(get_args(Sharing), {"time-slicing": "time-sharing", "time-shared": "time-sharing"}),
+        NO_DEFAULT_ON_ERROR,
     ] = Field(default="none", description="How pods share a GPU, or a MIG partition.")
     clients_per_gpu: Positive | None = Field(default=None, description="Shares per GPU or partition: 2 to 48.")
     mig_profile: Lower | None = Field(default=None, description="Splits each GPU in hardware, as in 1g.10gb.")

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from gke_ai.args.base import DNS_LABEL, Args, Distinct, Image, Lower, Name, ProjectId, Text, matching
+from gke_ai.args.base import DNS_LABEL, SWITCH, Args, Distinct, Image, Lower, Name, ProjectId, Text, matching
 from gke_ai.args.workloads import ObjectName
 from gke_ai.catalog import images
 
@@ -59,5 +59,5 @@ class GradioFrontendArgs(PublicAddress):
     username: Annotated[Text, matching(r"(?a)[-\w.@]{1,64}", "Use letters, digits and -_.@")] = Field(
         default="team", description="The login name that goes with `chat_password`."
     )
-    iap: Iap | None = Field(default=None, description="Adds Google sign-in. Needs the Gateway.")
+    iap: Annotated[Iap | None, SWITCH] = Field(default=None, description="Adds Google sign-in. Needs the Gateway.")
     image: Image = Field(default=images.GRADIO, description="Any image with Python, gradio 6.10 and requests.")

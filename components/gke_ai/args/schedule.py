@@ -7,7 +7,8 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from gke_ai.args.base import Args, Distinct, Text, choose, nearest
+from gke_ai.args.base import Args, Distinct, Text
+from gke_ai.spelling import choose, nearest
 
 DAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 _LONG_DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
@@ -50,7 +51,7 @@ ClockTime = Annotated[str, BeforeValidator(_as_clock_time)]
 
 
 class ActiveHours(Args):
-    """Outside these hours the model has no replicas."""
+    """The hours in which a model runs. Outside them it has no replicas."""
 
     days: Annotated[Distinct[Text], AfterValidator(_expand_days), Field(min_length=1)] = Field(
         default=DAYS[:5], description="A list, or a span such as mon-fri."
@@ -69,7 +70,7 @@ class ActiveHours(Args):
 
     @property
     def windows(self) -> tuple[tuple[int, int], ...]:
-        """Each opening as minutes since Monday 00:00, and its length in minutes."""
+        """List each period as minutes since Monday 00:00, and its length in minutes."""
         start = _minute_of_day(self.start)
         length = (_minute_of_day(self.end) - start - 1) % _MINUTES_PER_DAY + 1
         return tuple((DAYS.index(day) * _MINUTES_PER_DAY + start, length) for day in self.days)

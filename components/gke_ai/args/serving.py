@@ -5,17 +5,30 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator, Field
 
-from gke_ai.args.base import Amount, Args, Bytes, Cpu, Image, Positive, Size, Text, matching, one_of
+from gke_ai.args.base import (
+    NO_DEFAULT_ON_ERROR,
+    SWITCH,
+    Amount,
+    Args,
+    Bytes,
+    Cpu,
+    Image,
+    Positive,
+    Size,
+    Text,
+    matching,
+    one_of,
+)
 from gke_ai.args.public import PublicAddress
 from gke_ai.args.schedule import ActiveHours
 from gke_ai.args.workloads import ObjectName
 from gke_ai.catalog import images
-from gke_ai.catalog.models import MODELS
+from gke_ai.catalog.models import MODELS, Preset, served_by
 
 ConvertOn = Literal["cpu", "tpu"]
 
 _REPOSITORIES = {model.repository: name for name, model in MODELS.items()}
-_ModelName = Annotated[str, one_of(MODELS, _REPOSITORIES)]
+_ModelName = Annotated[Preset, one_of(MODELS, _REPOSITORIES)]
 _Flag = Annotated[
     Text,
     AfterValidator(lambda flag: flag.lstrip("-")),
@@ -28,12 +41,8 @@ _Checkpoint = Annotated[
 ]
 
 
-def _names(*, first_gemma: bool) -> str:
-    return ", ".join(name for name, model in MODELS.items() if (model.generation == 1) == first_gemma)
-
-
 class ModelServerArgs(Args):
-    """What both engines take."""
+    """The arguments that all serving engines share."""
 
     model: _ModelName = Field(description="The model.")
     replicas: Size = Field(default=1, description="A number, or `{min, max}` to scale on queue length.")
@@ -47,17 +56,24 @@ class ModelServerArgs(Args):
     )
     cpu: Cpu | None = Field(default=None, description="The CPU that each replica reserves. Derived by default.")
     memory: Bytes | None = Field(default=None, description="The memory that each replica reserves. Derived by default.")
-    image: Image | None = Field(default=None, description="Replaces the engine's pinned image.")
+    image: Annotated[Image | None, NO_DEFAULT_ON_ERROR] = Field(
+        default=None, description="Replaces the engine's pinned image."
+    )
     extra_flags: Mapping[_Flag, Text] = Field(default={}, description="More engine flags, as `name: value`.")
     allow_bucket_elsewhere: bool = Field(
         default=False, description="Accept transfer charges for your own bucket in another region."
     )
 
+    @property
+    def public_api(self) -> PublicAddress | None:
+        """The address at which the engine's own API is published, if the engine can guard one."""
+        return None
+
 
 class GemmaJetStreamStackArgs(ModelServerArgs):
     """The first Gemma, on JetStream."""
 
-    model: _ModelName = Field(description=f"One of {_names(first_gemma=True)}.")
+    model: _ModelName = Field(description=f"One of {', '.join(served_by('jetstream'))}.")
     prompt_tokens: Positive | None = Field(
         default=None, description="The longest prompt: a power of two. Defaults to half the context."
     )
@@ -75,7 +91,7 @@ class GemmaJetStreamStackArgs(ModelServerArgs):
 class GemmaVllmStackArgs(ModelServerArgs):
     """Gemma 2, 3 or 4 on vLLM, with the OpenAI API."""
 
-    model: _ModelName = Field(description=f"One of {_names(first_gemma=False)}.")
+    model: _ModelName = Field(description=f"One of {', '.join(served_by('vllm'))}.")
     memory_fraction: Annotated[Amount, Field(le=1)] = Field(
         default=0.9, description="How much of its accelerator memory, or of its share, vLLM takes."
     )
@@ -88,4 +104,11 @@ class GemmaVllmStackArgs(ModelServerArgs):
     hf_token_secret: ObjectName | None = Field(
         default=None, description="An existing Secret with the key `token`, in place of `hf_token`."
     )
-    api: PublicAddress | None = Field(default=None, description="Publishes `/v1`, guarded by `api_key`.")
+    api: Annotated[PublicAddress | None, SWITCH] = Field(
+        default=None, description="Publishes `/v1`, guarded by `api_key`."
+    )
+
+    @property
+    def public_api(self) -> PublicAddress | None:
+        """The address at which `/v1` is published."""
+        return self.api

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, get_args
 from pydantic import Field
 
 from gke_ai.args.base import (
+    NO_DEFAULT_ON_ERROR,
     Amount,
     Args,
     Bytes,
@@ -30,14 +31,16 @@ _Package = Annotated[Text, matching(r"[A-Za-z0-9][^\n\0]*", "Give a requirement 
 
 
 class RunArgs(Args):
-    """What a run takes wherever it runs."""
+    """The arguments that TPU VMs and training jobs share."""
 
     max_hours: Hours = Field(description="It ends after this long, whether or not your machine is on.")
     framework: Annotated[Framework, one_of(get_args(Framework), {"torch": "pytorch", "pytorch-xla": "pytorch"})] = (
         Field(default="jax", description="Installed in versions that work together.")
     )
     packages: Several[_Package] = Field(default=(), description="More pip requirements.")
-    script: Text | None = Field(default=None, description="A Python file, relative to the project's folder.")
+    script: Annotated[Text | None, NO_DEFAULT_ON_ERROR] = Field(
+        default=None, description="A Python file, relative to the project's folder."
+    )
     args: Words = Field(default=(), description="Arguments, passed exactly as written.")
     env: Mapping[EnvName, Text] = Field(default={}, description="Environment variables. Not for secrets.")
     delete_results: bool = Field(default=False, description="Let `pulumi destroy` delete the results bucket.")
@@ -64,7 +67,9 @@ class TpuVmArgs(RunArgs):
 class TpuTrainingJobArgs(RunArgs, ContainerArgs):
     """A script or an image, run on every host of one slice."""
 
-    image: Image | None = Field(default=None, description="Your own image. No framework is installed into it.")
+    image: Annotated[Image | None, NO_DEFAULT_ON_ERROR] = Field(
+        default=None, description="Your own image. No framework is installed into it."
+    )
     cpu: Cpu = Field(default="4", description="The CPU that each worker reserves.")
     memory: Bytes = Field(default="16Gi", description="The memory that each worker reserves.")
     retries: Annotated[Count, Field(le=100)] = Field(default=3, description="Restarts after a crash.")

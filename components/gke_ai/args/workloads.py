@@ -6,6 +6,7 @@ from typing import Annotated, Literal, get_args
 from pydantic import BeforeValidator, Field
 
 from gke_ai.args.base import (
+    NO_DEFAULT_ON_ERROR,
     Amount,
     Args,
     Bytes,
@@ -45,7 +46,7 @@ class SecretKey(Args):
 
 
 class ContainerArgs(Args):
-    """What workloads and training jobs both take."""
+    """The arguments that workloads and training jobs share."""
 
     command: Words = Field(default=(), description="Replaces the image's entry point.")
     args: Words = Field(default=(), description="Arguments, passed exactly as written.")
@@ -60,7 +61,7 @@ class AcceleratorWorkloadArgs(ContainerArgs):
     """A Deployment or Job on a TPU or GPU pool."""
 
     image: Image = Field(description="The container image.")
-    kind: Annotated[Kind, one_of(get_args(Kind))] = Field(
+    kind: Annotated[Kind, one_of(get_args(Kind)), NO_DEFAULT_ON_ERROR] = Field(
         default="deployment", description="A Deployment keeps running. A Job ends, and may queue."
     )
     replicas: Count | None = Field(default=None, description="Pods. Defaults to 1, or one per host of a slice.")

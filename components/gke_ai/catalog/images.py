@@ -12,3 +12,9 @@ METRICS_ADAPTER = "gcr.io/gke-release/custom-metrics-stackdriver-adapter:v0.16.9
 
 GRADIO = "us-docker.pkg.dev/google-samples/containers/gke/gradio-app:v1.0.7"
 """Python 3.13 with gradio 6.10.0. It also runs our other small programs, so users build no image."""
+
+
+def is_pinned(image: str) -> bool:
+    """Say whether an image is one of these, whatever its digest."""
+    pinned = (MAXENGINE, JETSTREAM_HTTP, VLLM_GPU, VLLM_TPU, METRICS_ADAPTER, GRADIO)
+    return image.partition("@")[0] in (each.partition("@")[0] for each in pinned)

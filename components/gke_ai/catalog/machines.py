@@ -1,6 +1,7 @@
 """Compute Engine machine types."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from gke_ai.catalog.modes import ALL_MODES, Mode
 
@@ -14,6 +15,8 @@ LOCAL_SSD_GIB = 375
 
 @dataclass(frozen=True)
 class Machine:
+    """A machine type, with a given number of accelerators."""
+
     name: str
     vcpus: int
     memory_gib: float
@@ -21,6 +24,12 @@ class Machine:
     accelerators: int = 0
     local_ssds: int = 0
     modes: tuple[Mode, ...] = ALL_MODES
+    gpu_fraction: float = 1
+    """How much of a physical GPU each of its GPUs is."""
+    priced_per: Literal["accelerator", "vcpu", "machine"] = "accelerator"
+    """What its row in prices.txt counts. A machine that is priced per vCPU pays for its GPUs as well."""
+    uses_cpu_quota: bool = False
+    """False for a machine that is built around an accelerator, whose quota covers the CPUs."""
 
     @property
     def series(self) -> str:
@@ -32,7 +41,9 @@ _N1_SIZES = (2, 4, 8, 16, 32, 64, 96)
 _N2_SIZES = (2, 4, 8, 16, 32, 48, 64, 80, 96)
 
 CPU_MACHINES = {
-    f"{series}-{vcpus}": Machine(f"{series}-{vcpus}", vcpus, vcpus * gib_per_vcpu, ANY_PD)
+    f"{series}-{vcpus}": Machine(
+        f"{series}-{vcpus}", vcpus, vcpus * gib_per_vcpu, ANY_PD, priced_per="vcpu", uses_cpu_quota=True
+    )
     for series, gib_per_vcpu, sizes in (
         ("e2-standard", 4, (2, 4, 8, 16, 32)),
         ("n1-standard", 3.75, _N1_SIZES),

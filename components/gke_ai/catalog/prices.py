@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 
-from gke_ai.catalog.gpus import PART_OF_A_GPU, Gpu
+from gke_ai.catalog.gpus import Gpu
 from gke_ai.catalog.machines import Machine
 from gke_ai.catalog.modes import Mode
 from gke_ai.catalog.tables import rows
@@ -22,6 +22,8 @@ BUCKET_GIB_MONTHLY = 0.02
 
 @dataclass(frozen=True)
 class Price:
+    """Dollars an hour, and how current and exact that is."""
+
     hourly: float
     months: frozenset[str] = frozenset()
     """When its parts were read."""
@@ -33,7 +35,7 @@ class Price:
 
 
 def total(parts: Iterable[Price | None]) -> Price | None:
-    """Unknown if any part is."""
+    """Add prices up. The sum is unknown if any part is."""
     result = Price(0)
     for part in parts:
         if part is None:
@@ -52,6 +54,7 @@ def _table() -> dict[tuple[str, str, str], Price]:
 
 
 def accelerator_price(item: str, count: float, mode: Mode, region: str) -> Price | None:
+    """Price some chips or GPUs. A reservation costs what on-demand does."""
     price = _table().get((item, "on-demand" if mode == "reservation" else mode, region))
     return price and price.times(count)
 
@@ -65,19 +68,22 @@ def _minor_price(item: str, count: float, mode: Mode, region: str) -> Price:
 
 
 def cpu_machine_price(machine: Machine, mode: Mode, region: str) -> Price:
+    """Price a machine's vCPUs and memory."""
     return _minor_price(machine.series, machine.vcpus, mode, region)
 
 
 def gpu_machine_price(gpu: Gpu, machine: Machine, mode: Mode, region: str) -> Price | None:
-    if machine.name in PART_OF_A_GPU:
+    """Price one GPU machine, without its boot disk."""
+    if machine.priced_per == "machine":
         return accelerator_price(machine.name, 1, mode, region)
-    if machine.name.startswith(("n1-", "g2-")):
+    if machine.priced_per == "vcpu":
         gpus = accelerator_price(gpu.accelerator_type, machine.accelerators, mode, region)
         return total([gpus, cpu_machine_price(machine, mode, region)])
     return accelerator_price(machine.series, machine.accelerators, mode, region)
 
 
 def disk_price(disk_type: str, gib: int, region: str) -> Price:
+    """Price one boot disk."""
     amounts = {disk_type: float(gib)}
     if disk_type == "hyperdisk-balanced":
         # Its default performance grows with its size, and what is above the baseline is billed.

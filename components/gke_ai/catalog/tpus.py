@@ -1,116 +1,186 @@
 """TPU generations, on GKE and as Cloud TPU VMs. Figures from Google Cloud's documentation, October 2026."""
 
 from dataclasses import dataclass
+from typing import Literal
 
+from gke_ai.catalog import quotas
 from gke_ai.catalog.machines import ANY_PD, HYPERDISK, SSD_PD, Machine
-from gke_ai.catalog.modes import ALL_MODES, Mode
+from gke_ai.catalog.modes import Mode
+
+TpuName = Literal["v3", "v4", "v5e", "v5p", "v6e", "tpu7x"]
+"""The generations that GKE offers."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class TpuHost:
+    """A machine type that holds TPU chips, and the slices that it makes."""
+
     machine: Machine
     label: str
-    """The value of `cloud.google.com/gke-tpu-accelerator`."""
-    price_item: str
-    own_topology: str | None
-    """The slice that one such host makes alone."""
-    joint_topologies: tuple[str, ...] = ()
-    """The slices that several make together."""
-    most_cubed_chips: int = 0
+    """The value of `cloud.google.com/gke-tpu-accelerator`, and its name in zones.txt."""
+    quota: quotas.QuotaPair
+    single_host_topology: str | None = None
+    multi_host_topologies: tuple[str, ...] = ()
+    max_chips_3d: int = 0
     """Up to this size, any slice that is a stack of 4x4x4 cubes works too."""
+    price_item: str | None = None
+    """Its name in prices.txt, if that is not the generation's."""
 
 
-@dataclass(frozen=True)
-class TpuGeneration:
-    name: str
-    hbm_gib: int
-    hosts: tuple[TpuHost, ...]
-    needs_workload_policy: bool = False
-
-
-def _host(
-    name: str, chips: int, vcpus: int, gib: int, disks: tuple[str, ...], modes: tuple[Mode, ...] = ALL_MODES
-) -> Machine:
-    return Machine(name, vcpus, gib, disks, accelerators=chips, modes=modes)
-
-
-_V3_MODES: tuple[Mode, ...] = ("on-demand", "reservation")
-_V4_MODES: tuple[Mode, ...] = ("spot", *_V3_MODES)
-_V3_FLAT = ("4x4", "4x8", "8x8", "8x16", "16x16", "16x32", "32x32")
-_FLAT = ("2x4", "4x4", "4x8", "8x8", "8x16", "16x16")
-_UNDER_A_CUBE = ("2x2x2", "2x2x4", "2x4x4")
-_V5E, _V6E = "tpu-v5-lite-podslice", "tpu-v6e-slice"
-
-# fmt: off
-TPU_GENERATIONS = {generation.name: generation for generation in (
-    TpuGeneration("v3", 32, (
-        TpuHost(_host("ct3-hightpu-4t", 4, 96, 340, ANY_PD, _V3_MODES), "tpu-v3-device", "v3", "2x2"),
-        TpuHost(_host("ct3p-hightpu-4t", 4, 48, 340, ANY_PD, _V3_MODES), "tpu-v3-slice", "v3-pod",
-                None, _V3_FLAT),
-    )),
-    TpuGeneration("v4", 32, (
-        TpuHost(_host("ct4p-hightpu-4t", 4, 240, 407, ANY_PD + HYPERDISK, _V4_MODES), "tpu-v4-podslice", "v4",
-                "2x2x1", _UNDER_A_CUBE, 12 * 16 * 16),
-    )),
-    TpuGeneration("v5e", 16, (
-        TpuHost(_host("ct5lp-hightpu-1t", 1, 24, 48, SSD_PD), _V5E, "v5e", "1x1"),
-        TpuHost(_host("ct5lp-hightpu-4t", 4, 112, 192, SSD_PD), _V5E, "v5e", "2x2", _FLAT),
-        TpuHost(_host("ct5lp-hightpu-8t", 8, 224, 384, SSD_PD), _V5E, "v5e", "2x4"),
-    )),
-    TpuGeneration("v5p", 95, (
-        TpuHost(_host("ct5p-hightpu-4t", 4, 208, 448, SSD_PD), "tpu-v5p-slice", "v5p",
-                "2x2x1", _UNDER_A_CUBE, 16 * 16 * 24),
-    )),
-    TpuGeneration("v6e", 32, (
-        TpuHost(_host("ct6e-standard-1t", 1, 44, 176, HYPERDISK), _V6E, "v6e", "1x1"),
-        TpuHost(_host("ct6e-standard-4t", 4, 180, 720, HYPERDISK), _V6E, "v6e", "2x2", _FLAT),
-        # GKE runs this host at one thread per core, so it has half of Compute Engine's 360 vCPUs.
-        TpuHost(_host("ct6e-standard-8t", 8, 180, 1440, HYPERDISK), _V6E, "v6e", "2x4"),
-    )),
-    TpuGeneration("tpu7x", 192, (
-        TpuHost(_host("tpu7x-standard-4t", 4, 224, 960, HYPERDISK), "tpu7x", "tpu7x",
-                "2x2x1", _UNDER_A_CUBE, 9216),
-    ), needs_workload_policy=True),
-)}
-# fmt: on
-
-TPU_ALIASES = {
-    "v5litepod": "v5e",
-    "v5-lite": "v5e",
-    "trillium": "v6e",
-    "v7x": "tpu7x",
-    "v7": "tpu7x",
-    "ironwood": "tpu7x",
-    **{f"tpu-{name}": name for name in TPU_GENERATIONS},
-    **{host.label: name for name, generation in TPU_GENERATIONS.items() for host in generation.hosts},
-}
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class TpuVmSeries:
-    generation: str
+    """How the Cloud TPU API sells a generation."""
+
     prefix: str
     """What the accelerator type starts with: `v5litepod` in `v5litepod-8`."""
     sizes: tuple[int, ...]
     units_per_chip: int
     """The size counts cores on some generations and chips on others."""
     runtime_version: str
+    single_host_quota: quotas.QuotaPair
+    pod_quota: quotas.QuotaPair
+    pods_listed_apart: bool = False
+    """Whether its pods have zones and prices of their own."""
+    can_stop: bool = False
+    """Whether Google confirms that a single host can be stopped and started again, when it is not spot."""
 
 
-def _cubed_sizes(largest: int) -> tuple[int, ...]:
+@dataclass(frozen=True, kw_only=True)
+class Tpu:
+    """Every fact about one TPU generation, except its zones and prices."""
+
+    name: str
+    hbm_gib: int
+    hosts: tuple[TpuHost, ...] = ()
+    vm: TpuVmSeries | None = None
+    aliases: tuple[str, ...] = ()
+    engines: tuple[str, ...] = ()
+    """The serving engines whose pinned images run on it."""
+    has_frameworks: bool = True
+    """Whether the pinned JAX and PyTorch run on it."""
+    devices_per_chip: int = 1
+    needs_workload_policy: bool = False
+    allowlisted_modes: tuple[Mode, ...] = ()
+    """Modes that a project needs Google's permission for."""
+
+
+def _sizes_3d(largest: int) -> tuple[int, ...]:
     return (8, 16, 32, 64, *range(128, largest + 1, 128))
 
 
+_V3_MODES: tuple[Mode, ...] = ("on-demand", "reservation")
+_FLAT = ("2x4", "4x4", "4x8", "8x8", "8x16", "16x16")
+_UNDER_A_CUBE = ("2x2x2", "2x2x4", "2x4x4")
 _LITE_SIZES = (1, 4, 8, 16, 32, 64, 128, 256)
 
-TPU_VM_SERIES = {
-    series.prefix: series
-    for series in (
-        TpuVmSeries("v2", "v2", (8, 32, 128, 256, 512), 2, "tpu-ubuntu2204-base"),
-        TpuVmSeries("v3", "v3", (8, 32, 64, 128, 256, 512, 1024, 2048), 2, "tpu-ubuntu2204-base"),
-        TpuVmSeries("v4", "v4", _cubed_sizes(6144), 2, "tpu-ubuntu2204-base"),
-        TpuVmSeries("v5e", "v5litepod", _LITE_SIZES, 1, "v2-alpha-tpuv5-lite"),
-        TpuVmSeries("v5p", "v5p", _cubed_sizes(12288), 2, "v2-alpha-tpuv5"),
-        TpuVmSeries("v6e", "v6e", _LITE_SIZES, 1, "v2-alpha-tpuv6e"),
-    )
+# fmt: off
+_RECORDS = (
+    Tpu(
+        name="v2", hbm_gib=16,
+        vm=TpuVmSeries(
+            prefix="v2", sizes=(8, 32, 128, 256, 512), units_per_chip=2, runtime_version="tpu-ubuntu2204-base",
+            single_host_quota=quotas.tpu_vm("TPUV2s{}"), pod_quota=quotas.tpu_vm("TPUV2s{}Pod"),
+            pods_listed_apart=True, can_stop=True,
+        ),
+    ),
+    Tpu(
+        name="v3", hbm_gib=32,
+        hosts=(
+            TpuHost(
+                machine=Machine("ct3-hightpu-4t", 96, 340, ANY_PD, 4, modes=_V3_MODES), label="tpu-v3-device",
+                quota=quotas.tpu_family("CT3"), single_host_topology="2x2",
+            ),
+            TpuHost(
+                machine=Machine("ct3p-hightpu-4t", 48, 340, ANY_PD, 4, modes=_V3_MODES), label="tpu-v3-slice",
+                quota=quotas.tpu_family("CT3P"), multi_host_topologies=(*_FLAT[1:], "16x32", "32x32"),
+                price_item="v3-pod",
+            ),
+        ),
+        vm=TpuVmSeries(
+            prefix="v3", sizes=(8, 32, 64, 128, 256, 512, 1024, 2048), units_per_chip=2,
+            runtime_version="tpu-ubuntu2204-base", single_host_quota=quotas.tpu_vm("TPUV3s{}"),
+            pod_quota=quotas.tpu_vm("TPUV3s{}Pod"), pods_listed_apart=True, can_stop=True,
+        ),
+    ),
+    Tpu(
+        name="v4", hbm_gib=32, engines=("jetstream",),
+        hosts=(
+            TpuHost(
+                machine=Machine("ct4p-hightpu-4t", 240, 407, ANY_PD + HYPERDISK, 4, modes=("spot", *_V3_MODES)),
+                label="tpu-v4-podslice", quota=quotas.tpu("TPU_PODSLICE_V4", has_usage=True),
+                single_host_topology="2x2x1", multi_host_topologies=_UNDER_A_CUBE, max_chips_3d=12 * 16 * 16,
+            ),
+        ),
+        vm=TpuVmSeries(
+            prefix="v4", sizes=_sizes_3d(6144), units_per_chip=2, runtime_version="tpu-ubuntu2204-base",
+            single_host_quota=quotas.tpu_vm("TPUV4s{}Pod"), pod_quota=quotas.tpu_vm("TPUV4s{}Pod"), can_stop=True,
+        ),
+    ),
+    Tpu(
+        name="v5e", hbm_gib=16, aliases=("v5litepod", "v5-lite"), engines=("jetstream", "vllm"),
+        hosts=tuple(
+            TpuHost(
+                machine=Machine(f"ct5lp-hightpu-{chips}t", vcpus, 48 * chips, SSD_PD, chips),
+                label="tpu-v5-lite-podslice", quota=quotas.tpu("TPU_LITE_PODSLICE_V5", has_usage=True),
+                single_host_topology=alone, multi_host_topologies=together,
+            )
+            for chips, vcpus, alone, together in ((1, 24, "1x1", ()), (4, 112, "2x2", _FLAT), (8, 224, "2x4", ()))
+        ),
+        vm=TpuVmSeries(
+            prefix="v5litepod", sizes=_LITE_SIZES, units_per_chip=1, runtime_version="v2-alpha-tpuv5-lite",
+            single_host_quota=quotas.tpu_vm("TPUV5s{}LitepodServing"), pod_quota=quotas.tpu_vm("TPUV5s{}Litepod"),
+        ),
+    ),
+    Tpu(
+        name="v5p", hbm_gib=95, engines=("jetstream",),
+        hosts=(
+            TpuHost(
+                machine=Machine("ct5p-hightpu-4t", 208, 448, SSD_PD, 4), label="tpu-v5p-slice",
+                quota=quotas.tpu("TPU_V5P", has_usage=False),
+                single_host_topology="2x2x1", multi_host_topologies=_UNDER_A_CUBE, max_chips_3d=16 * 16 * 24,
+            ),
+        ),
+        vm=TpuVmSeries(
+            prefix="v5p", sizes=_sizes_3d(12288), units_per_chip=2, runtime_version="v2-alpha-tpuv5",
+            single_host_quota=quotas.tpu_vm("TPUV5P{}"), pod_quota=quotas.tpu_vm("TPUV5P{}"),
+        ),
+    ),
+    Tpu(
+        name="v6e", hbm_gib=32, aliases=("trillium",), engines=("vllm",),
+        hosts=tuple(
+            TpuHost(
+                machine=Machine(f"ct6e-standard-{chips}t", vcpus, gib, HYPERDISK, chips),
+                label="tpu-v6e-slice", quota=quotas.tpu_family("CT6E", spot="PREEMPTIBLE_TPU_V6E"),
+                single_host_topology=alone, multi_host_topologies=together,
+            )
+            # GKE runs the largest at one thread per core, so it has half of Compute Engine's 360 vCPUs.
+            for chips, vcpus, gib, alone, together in (
+                (1, 44, 176, "1x1", ()), (4, 180, 720, "2x2", _FLAT), (8, 180, 1440, "2x4", ()),
+            )
+        ),
+        vm=TpuVmSeries(
+            prefix="v6e", sizes=_LITE_SIZES, units_per_chip=1, runtime_version="v2-alpha-tpuv6e",
+            single_host_quota=quotas.tpu_vm("TPUV6E{}"), pod_quota=quotas.tpu_vm("TPUV6E{}"),
+        ),
+    ),
+    Tpu(
+        name="tpu7x", hbm_gib=192, aliases=("v7x", "v7", "ironwood"), engines=("vllm",), has_frameworks=False,
+        devices_per_chip=2, needs_workload_policy=True, allowlisted_modes=("spot", "flex-start"),
+        hosts=(
+            TpuHost(
+                machine=Machine("tpu7x-standard-4t", 224, 960, HYPERDISK, 4), label="tpu7x",
+                quota=quotas.tpu_family("TPU7X", spot="PREEMPTIBLE_TPU7X"),
+                single_host_topology="2x2x1", multi_host_topologies=_UNDER_A_CUBE, max_chips_3d=9216,
+            ),
+        ),
+    ),
+)
+# fmt: on
+
+TPUS = {tpu.name: tpu for tpu in _RECORDS}
+GKE_TPUS = {name: tpu for name, tpu in TPUS.items() if tpu.hosts}
+TPU_ALIASES = {
+    alias: name
+    for name, tpu in GKE_TPUS.items()
+    for alias in (*tpu.aliases, f"tpu-{name}", *(host.label for host in tpu.hosts))
 }

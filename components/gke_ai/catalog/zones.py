@@ -36,7 +36,7 @@ def zones_of(region: str) -> list[str]:
 
 @cache
 def zones_offering(hardware: str, machine_type: str = "*") -> dict[str, bool]:
-    """Each zone, and whether it is open to every project."""
+    """List the zones that offer some hardware, and whether each is open to every project."""
     return {
         zone.rstrip("!"): not zone.endswith("!")
         for name, patterns, *zones in rows("zones.txt")

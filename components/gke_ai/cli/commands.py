@@ -1,4 +1,4 @@
-"""The commands and their exit statuses: 0 the plan holds, 1 it is refused, 2 the call is wrong."""
+"""The commands and their exit statuses: 0 the stack passed, 1 it has errors, 2 the call is wrong."""
 
 import json
 import sys
@@ -8,12 +8,11 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from gke_ai.offline.mocks import Mocks
 from gke_ai.offline.project import NotFound, plan_project
 from gke_ai.offline.report import Report
+from gke_ai.planning.cloud_state import CloudState
 from gke_ai.planning.findings import Finding, Findings
-from gke_ai.planning.observed import Observed
-from gke_ai.planning.quota import Quotas
+from gke_ai.planning.quota.limits import Quotas
 from gke_ai.runtime.refusal import printable
 
 app = typer.Typer(
@@ -39,7 +38,7 @@ def plan(
     """Run the Pulumi program in this folder offline, and show what it would make and cost."""
     if as_json and markdown:
         _wrong_call("Give --json or --markdown, not both.")
-    report = _run_program(stack, Observed(_read_quotas(quota or [])))
+    report = _run_program(stack, CloudState(_read_quotas(quota or [])))
     # Each view is imported only when asked for: drawing libraries are slow to load.
     if as_json:
         print(json.dumps(report.as_json(), indent=2))
@@ -61,7 +60,7 @@ def find(
     """List the zones that offer an accelerator, cheapest first."""
     from gke_ai.cli.terminal import show_table
     from gke_ai.cli.views import offers_table
-    from gke_ai.planning.offers import offers
+    from gke_ai.planning.hardware.offers import offers
 
     try:
         show_table(offers_table(*offers(hardware)))
@@ -69,11 +68,11 @@ def find(
         _wrong_call(f"{hardware} {error}")
 
 
-def _run_program(stack: str | None, observed: Observed) -> Report:
+def _run_program(stack: str | None, cloud: CloudState) -> Report:
     try:
         # Standard output belongs to the report, whatever the program prints.
         with redirect_stdout(sys.stderr):
-            return plan_project(Path.cwd(), stack, Mocks(observed))
+            return plan_project(Path.cwd(), stack, cloud)
     except NotFound as error:
         _wrong_call(str(error))
     except Exception as error:

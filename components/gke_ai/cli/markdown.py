@@ -5,12 +5,14 @@ from collections.abc import Iterator
 
 from gke_ai.cli import views
 from gke_ai.offline.report import Report
+from gke_ai.planning.training.tpu_vms import Vm
 from gke_ai.runtime.refusal import printable
 
-_MOST_BOXES = 120
+_MAX_BOXES = 120
 
 
 def to_markdown(report: Report) -> str:
+    """Write a whole report."""
     blocks = [f"## {'✅' if report.ok else '❌'} {_text(views.verdict(report))}"]
     if report.ok:
         for table in views.tables(report):
@@ -24,7 +26,7 @@ def to_markdown(report: Report) -> str:
                 "\n".join(f"| {' | '.join(row)} |" for row in rows),
                 _text(table.footnote),
             ]
-        if 0 < len(diagram := list(_diagram(report))) <= _MOST_BOXES:
+        if 0 < len(diagram := list(_diagram(report))) <= _MAX_BOXES:
             blocks.append("\n".join(["```mermaid", "flowchart LR", *diagram, "```"]))
     for heading, findings in views.remarks(report).items():
         blocks += [
@@ -45,11 +47,11 @@ def _diagram(report: Report) -> Iterator[str]:
         pool = use.pool
         yield f"  subgraph pool{index}[{_label(f'{pool.name}: {views.pool_label(pool)}, {pool.mode}')}]"
         for position, each in enumerate(use.workloads):
-            yield f"    pods{index}_{position}[{_label(f'{each.claim.name}: {each.fit} of {each.claim.replicas}')}]"
+            yield f"    pods{index}_{position}[{_label(f'{each.group.name}: {each.fit} of {each.group.replicas}')}]"
         if not use.workloads:
             yield f"    empty{index}([no workloads])"
         yield "  end"
-    for index, vm in enumerate(report.tpu_vms):
+    for index, vm in enumerate(report.plan.all(Vm)):
         yield f"  vm{index}[{_label(f'{vm.name}: TPU VM {vm.type.name}, {vm.choice.mode}')}]"
 
 

@@ -7,8 +7,8 @@ from rich.padding import Padding
 from rich.text import Text
 
 from gke_ai.cli import views
-from gke_ai.offline.mocks import Resource
 from gke_ai.offline.report import Report
+from gke_ai.runtime.pulumi_internals import Resource
 from gke_ai.runtime.refusal import printable
 
 _COLOURS = {"Errors": "red", "Warnings": "yellow", "Could not check": "yellow", "Notes": "default"}
@@ -16,6 +16,7 @@ _WIDTH_IN_A_PIPE = 130
 
 
 def show_plan(report: Report, console: Console | None = None) -> None:
+    """Print a whole report, ending with its verdict."""
     console = console or _console()
     if report.ok:
         if report.resources:
@@ -33,6 +34,7 @@ def show_plan(report: Report, console: Console | None = None) -> None:
 
 
 def show_table(table: views.Table, console: Console | None = None) -> None:
+    """Print one table."""
     from rich.table import Column, Table  # A refusal has no tables, and should not wait for this.
 
     console = console or _console()

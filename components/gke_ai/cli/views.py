@@ -3,19 +3,24 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from gke_ai.offline.report import Fitted, PoolUse, Report, in_order
-from gke_ai.planning.cost import LEFT_OUT
-from gke_ai.planning.findings import Finding, counted
-from gke_ai.planning.gpu_shares import GpuShares
-from gke_ai.planning.offers import MODES, Offer
-from gke_ai.planning.pools import Pool
+from gke_ai.offline.report import Report, in_order
+from gke_ai.planning.cost.estimate import LEFT_OUT
+from gke_ai.planning.findings import Finding
+from gke_ai.planning.hardware.gpu_shares import GpuShares
+from gke_ai.planning.hardware.offers import LISTED_MODES, Offer
+from gke_ai.planning.pools.pool import Pool
 from gke_ai.planning.secrets import how_to_set
+from gke_ai.planning.summary import PoolUsage, ScheduledPods
+from gke_ai.planning.training.tpu_vms import Vm
+from gke_ai.spelling import counted
 
 _BAR_WIDTH = 12
 
 
 @dataclass(frozen=True)
 class Table:
+    """Rows of plain text."""
+
     title: str
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -23,18 +28,21 @@ class Table:
 
 
 def verdict(report: Report) -> str:
+    """Sum a report up in a sentence or two."""
     if not report.ok:
-        return f"Stack {report.stack} is refused: {counted(len(in_order(report.findings.errors)), 'problem')}."
-    return f"Stack {report.stack} holds: {report.cost.hourly} an hour, {report.cost.monthly} a month."
+        return f"Stack {report.stack} has {counted(len(in_order(report.findings.errors)), 'error')}."
+    cost = f"{report.cost.hourly} an hour, {report.cost.monthly} a month"
+    return f"Stack {report.stack} passed all checks. Estimated cost: {cost}."
 
 
 def tables(report: Report) -> Iterator[Table]:
+    """List the tables of a report that passed."""
     if report.pools:
         headings = ("Pool", "Hardware", "Machine", "Nodes", "Capacity", "Chips or shares used")
         yield Table("Pools", headings, [_pool_row(use) for use in report.pools])
     if rows := [_workload_row(use.pool, each) for use in report.pools for each in use.workloads]:
         yield Table("What runs where", ("Name", "Kind", "Pool", "At once", "Each pod"), rows)
-    if report.tpu_vms:
+    if report.plan.all(Vm):
         vms = [
             (
                 vm.name,
@@ -43,7 +51,7 @@ def tables(report: Report) -> Iterator[Table]:
                 vm.choice.mode,
                 f"{'stops' if vm.stops else 'is deleted'} within {vm.args.max_hours:g} h",
             )
-            for vm in report.tpu_vms
+            for vm in report.plan.all(Vm)
         ]
         yield Table("TPU VMs", ("Name", "Type", "Zone", "Capacity", "End"), vms)
     if (cost := report.cost).lines:
@@ -57,12 +65,9 @@ def tables(report: Report) -> Iterator[Table]:
 
 
 def remarks(report: Report) -> dict[str, list[Finding]]:
-    """By heading. What a refused plan decided is beside the point."""
+    """Group the findings by heading. A refused stack's notes are left out."""
     findings = report.findings
-    needs = [
-        Finding(key, "pulumi config set gcp:project YOUR_PROJECT" if key == "gcp:project" else how_to_set(key))
-        for key in report.needs
-    ]
+    needs = [Finding(key, how_to_set(key)) for key in report.needs]
     groups = {
         "Errors": in_order(findings.errors),
         "Notes": in_order(findings.notes) if report.ok else [],
@@ -74,20 +79,22 @@ def remarks(report: Report) -> dict[str, list[Finding]]:
 
 
 def offers_table(unit: str, offers: Sequence[Offer]) -> Table:
+    """Make the table of `gke-ai find`."""
     rows = []
     for offer in offers:
         shown = {mode: f"${price.hourly:.3f}" if price else "unknown" for mode, price in offer.prices.items()}
         months = sorted({month for price in offer.prices.values() if price for month in price.months})
         zone = offer.zone if offer.is_open else f"{offer.zone} (ask Google)"
-        rows.append((zone, *(shown.get(mode, "not sold") for mode in MODES), ", ".join(months)))
+        rows.append((zone, *(shown.get(mode, "not sold") for mode in LISTED_MODES), ", ".join(months)))
     return Table(f"US dollars an hour for each {unit}", ("Zone", "Spot", "On demand", "Prices of"), rows)
 
 
 def pool_label(pool: Pool) -> str:
+    """Name a pool's hardware."""
     return str(pool.hardware or "CPU")
 
 
-def _pool_row(use: PoolUse) -> tuple[str, ...]:
+def _pool_row(use: PoolUsage) -> tuple[str, ...]:
     pool = use.pool
     nodes = f"{pool.min_nodes} to {pool.max_nodes}" if pool.autoscaled else str(pool.max_nodes)
     capacity = ", then ".join(pool.modes) if pool.fallback else pool.mode
@@ -110,16 +117,16 @@ def _bar(used: int, total: int) -> str:
     return f"{'█' * filled}{'░' * (_BAR_WIDTH - filled)} {used}/{total}"
 
 
-def _workload_row(pool: Pool, fitted: Fitted) -> tuple[str, ...]:
-    claim, about = fitted.claim, [fitted.claim.about]
+def _workload_row(pool: Pool, pods: ScheduledPods) -> tuple[str, ...]:
+    group, about = pods.group, [pods.group.description]
     if isinstance(pool.hardware, GpuShares):
-        share = pool.hardware.share(claim.pod.devices)
+        share = pool.hardware.share(group.pod.devices)
         limit = "" if share.enforced else " if all share fairly"
         about.append(f"{share.compute_percent}% of a GPU and {share.memory_mib} MiB{limit}")
     return (
-        claim.name,
-        claim.kind,
+        group.name,
+        group.kind,
         pool.name,
-        f"{fitted.fit} of {claim.replicas}",
+        f"{pods.fit} of {group.replicas}",
         "; ".join(filter(None, about)),
     )

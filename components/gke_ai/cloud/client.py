@@ -7,8 +7,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import requests
-from google.auth.transport.requests import AuthorizedSession
-from google.oauth2.credentials import Credentials
 from requests.adapters import HTTPAdapter
 
 from gke_ai.cloud.apis import QUOTAS, Api, Failure
@@ -33,34 +31,38 @@ class Client:
         self._answers: dict[Get, list[Json] | Failure] = {}
 
     def fetch(self, gets: Iterable[Get]) -> None:
-        """Makes, side by side, those requests that have not been made before."""
+        """Make, side by side, those requests that have not been made before."""
         if new := [get for get in dict.fromkeys(gets) if get not in self._answers]:
             with self._session() as session, ThreadPoolExecutor(WORKERS) as pool:
                 self._answers.update(zip(new, pool.map(partial(self._pages, session), new), strict=True))
 
     def answer(self, get: Get) -> list[Json] | Failure:
-        """Every page of the reply, or why there is none."""
+        """Return every page of the reply, or why there is none."""
         self.fetch([get])
         return self._answers[get]
 
     def read(self, get: Get) -> list[Json] | Failure:
-        """Returns the reply as it is now, without the cache."""
+        """Return the reply as it is now, without the cache."""
         with self._session() as session:
             return self._pages(session, get)
 
     def delete(self, resource: Get) -> Failure | None:
-        """Starts to delete the resource at this path. Returns why not, if Google refuses."""
+        """Start to delete the resource at this path. Return why not, if Google refuses."""
         with self._session() as session:
             reply = self._page(session, resource, {}, name_project=False, method="DELETE")
         return reply if isinstance(reply, Failure) else None
 
     def _session(self) -> requests.Session:
-        credentials = Credentials(self._token)  # type: ignore[no-untyped-call]
-        # A bare token cannot be refreshed, so a 401 is final.
-        session = AuthorizedSession(credentials, refresh_status_codes=())  # type: ignore[no-untyped-call]
+        session = requests.Session()
+        # As `auth`, it is not replaced by an entry in ~/.netrc.
+        session.auth = self._authorize
         for scheme in ("https://", "http://"):
             session.mount(scheme, HTTPAdapter(pool_maxsize=WORKERS))
         return session
+
+    def _authorize(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
+        request.prepare_headers({**request.headers, "Authorization": f"Bearer {self._token}"})
+        return request
 
     def _pages(self, session: requests.Session, get: Get) -> list[Json] | Failure:
         # Google counts each request against some project, where the API must be on. Cloud Quotas needs a

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from gke_ai.catalog.modes import Mode
 from gke_ai.cloud.client import Json
-from gke_ai.planning.observed import LivePool, LiveTpuVm
+from gke_ai.planning.cloud_state import LivePool, LiveTpuVm
 
 _NOT_YET_UP = ("creating", "creatingWithoutRetries")
 _TPU_VM_DOWN = ("STOPPED", "PREEMPTED", "TERMINATED", "HIDDEN")
@@ -21,7 +21,7 @@ def instance_groups(pages: Iterable[Json]) -> dict[str, Json]:
 
 
 def live_pool(pool: Json, groups: Mapping[str, Json]) -> LivePool:
-    """GKE does not say how many nodes a pool has now. Its instance groups do."""
+    """Convert a node pool. GKE does not say how many nodes it has now, but its instance groups do."""
     config, scaling = pool.get("config", {}), pool.get("autoscaling", {})
     own = [groups[key] for key in map(group_key, pool.get("instanceGroupUrls", ())) if key in groups]
     target = sum(group.get("targetSize", 0) for group in own)

@@ -1,4 +1,4 @@
-"""Answers the planner's questions from Google's APIs. It only reads."""
+"""Reads the cloud's state from Google's APIs. It only reads."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -21,20 +21,20 @@ from gke_ai.cloud.apis import (
 )
 from gke_ai.cloud.client import WORKERS, Client, Get, Json
 from gke_ai.cloud.live import group_key, instance_groups, live_pool, live_tpu_vm
-from gke_ai.planning.observed import LivePool, LiveTpuVm, Observed, Questions
-from gke_ai.planning.quota import Quotas, Unreadable
-from gke_ai.planning.quota_replies import ALLOCATION_USAGE, GLOBAL, Source, family_usage
+from gke_ai.planning.cloud_state import CloudQuery, CloudState, LivePool, LiveTpuVm
+from gke_ai.planning.quota.limits import Quotas, Unreadable
+from gke_ai.planning.quota.replies import ALLOCATION_USAGE, GLOBAL, Source, family_usage
 
 # Usage is not written continuously, so the last figure can be days old.
 USAGE_WINDOW = timedelta(days=7)
 
 
-class CannotObserve(Exception):
+class CloudReadError(Exception):
     """What exists could not be found out. Planning on a guess could replace or remove something that runs."""
 
 
 class Reader:
-    """`endpoints` replaces an API's address, as the Google provider's `*_custom_endpoint` settings do."""
+    """Reads one project. `endpoints` replaces an API's address, like the provider's `*_custom_endpoint` keys."""
 
     def __init__(self, project: str, token: str, endpoints: Mapping[str, str]) -> None:
         self._project = project
@@ -44,22 +44,22 @@ class Reader:
         self._parsed: dict[Source, Quotas] = {}
         self._pools: dict[tuple[str, str], dict[str, LivePool]] = {}
 
-    def observe(self, questions: Questions) -> Observed:
-        """Quota that cannot be read is reported inside `quotas`. Anything else raises CannotObserve."""
-        sources = {source: self._quota_request(source) for source in _sources(questions)}
+    def observe(self, query: CloudQuery) -> CloudState:
+        """Answer a query. Quota that cannot be read is reported inside `quotas`, and anything else raises."""
+        sources = {source: self._quota_request(source) for source in _sources(query)}
         clusters = {
             (location, name): Get(GKE, f"{self._root}/locations/{location}/clusters/{name}/nodePools")
-            for location, name in sorted(questions.clusters)
+            for location, name in sorted(query.clusters)
         }
-        zones = {zone: Get(TPU, f"{self._root}/locations/{zone}/nodes") for zone in sorted(questions.tpu_zones)}
-        buckets = {name: Get(STORAGE, f"b/{quote(name, safe='')}") for name in questions.buckets}
+        zones = {zone: Get(TPU, f"{self._root}/locations/{zone}/nodes") for zone in sorted(query.tpu_zones)}
+        buckets = {name: Get(STORAGE, f"b/{quote(name, safe='')}") for name in query.buckets}
         objects = {
             (bucket, name): Get(OBJECTS, f"b/{quote(bucket, safe='')}/o/{quote(name, safe='')}")
-            for bucket, name in sorted(questions.objects)
+            for bucket, name in sorted(query.objects)
         }
         # A listing, since a bucket that merely answers to the name could be a stranger's.
         own = {
-            name: Get(STORAGE, "b", (("project", self._project), ("prefix", name))) for name in questions.own_buckets
+            name: Get(STORAGE, "b", (("project", self._project), ("prefix", name))) for name in query.managed_buckets
         }
         self._client.fetch(
             [get for asked in (clusters, zones, sources, buckets, own, objects) for get in asked.values()]
@@ -73,7 +73,7 @@ class Reader:
             for name, get in buckets.items()
             if not isinstance(answer := self._client.answer(get), Failure)
         }
-        return Observed(
+        return CloudState(
             quotas,
             pools={key: pools for key, get in clusters.items() if (pools := self._live_pools(key, get))},
             tpu_vms={key: vm for zone, get in zones.items() for key, vm in self._live_tpu_vms(zone, get)},
@@ -85,7 +85,7 @@ class Reader:
                 for name, bucket in found_buckets.items()
                 if bucket.get("iamConfiguration", {}).get("uniformBucketLevelAccess", {}).get("enabled") is False
             ),
-            own_buckets=frozenset(
+            managed_buckets=frozenset(
                 name
                 for name, get in own.items()
                 for page in self._if_any(get, f"whether the bucket {name} exists")
@@ -99,7 +99,7 @@ class Reader:
         )
 
     def disabled(self, services: Sequence[str]) -> list[str]:
-        """Returns those of the services that Google says, right now, are not enabled in the project."""
+        """Return those of the services that Google says, right now, are not enabled in the project."""
         probes = {api.service: Get(api, path.format(self._project), all_pages=False) for api, path in PROBES.items()}
         with ThreadPoolExecutor(WORKERS) as pool:
             replies = pool.map(self._client.read, [probes[service] for service in services])
@@ -206,13 +206,13 @@ class Reader:
         return str(answer[0].get("defaultServiceAccount", "")).partition("-compute@")[0]
 
 
-def _sources(questions: Questions) -> list[Source]:
+def _sources(query: CloudQuery) -> list[Source]:
     sources = []
-    if questions.quota_regions:
-        sources += [Source("compute", place) for place in (GLOBAL, *sorted(questions.quota_regions))]
+    if query.quota_regions:
+        sources += [Source("compute", place) for place in (GLOBAL, *sorted(query.quota_regions))]
         sources += [Source("limits", catalog.COMPUTE)]
         sources += [Source("usage", family_usage(metric)) for metric in catalog.FAMILY_METRICS]
-    if questions.tpu_zones:
+    if query.tpu_zones:
         sources += [Source("limits", catalog.CLOUD_TPU)]
     return [*sources, Source("usage", ALLOCATION_USAGE)] if sources else []
 
@@ -222,5 +222,5 @@ def _require_reachable(silent: Iterable[str], what: str) -> None:
         raise _stop(what, f"Google could not reach {places}", "Try again in a few minutes.")
 
 
-def _stop(what: str, reason: str, fix: str) -> CannotObserve:
-    return CannotObserve(f"Could not find out {what}: {reason}. A guess could replace what is running. {fix}")
+def _stop(what: str, reason: str, fix: str) -> CloudReadError:
+    return CloudReadError(f"Could not find out {what}: {reason}. A guess could replace what is running. {fix}")

@@ -9,14 +9,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gke_ai.args.base import nearest
 from gke_ai.args.blueprint import Blueprint
-from gke_ai.offline.mocks import SECRET, Mocks
+from gke_ai.offline.mocks import Mocks
 from gke_ai.offline.report import Report
 from gke_ai.offline.runner import run_offline
 from gke_ai.offline.stack_yaml import UnreadableFile, as_text, read_yaml
+from gke_ai.planning.cloud_state import CloudState
 from gke_ai.planning.findings import Finding, Findings
+from gke_ai.runtime.pulumi_internals import SECRET
 from gke_ai.runtime.refusal import Refusal
+from gke_ai.spelling import nearest
 
 _ENDINGS = (".yaml", ".yml")
 _BESIDE_CONFIG = ("config", "encryptionsalt", "encryptedkey", "secretsprovider", "environment")
@@ -28,12 +30,14 @@ class NotFound(Exception):
 
 @dataclass(frozen=True)
 class StackConfig:
+    """A stack's config, as the engine hands it to a program: full keys, and structures as JSON."""
+
     values: dict[str, str]
     secret_keys: list[str]
 
     @classmethod
     def of(cls, project: str, *layers: Mapping[str, object]) -> "StackConfig":
-        """As the engine hands it to a program: full keys, and structures as JSON. Later layers win."""
+        """Merge mappings as written in a stack file. Later layers win."""
         merged = {_full_key(project, key): value for layer in layers for key, value in layer.items()}
         masked = {key: _masked(value) for key, value in merged.items()}
         values = {
@@ -43,7 +47,8 @@ class StackConfig:
         return cls(values, [key for key in merged if masked[key] != merged[key]])
 
 
-def plan_project(folder: Path, stack: str | None, mocks: Mocks | None = None) -> Report:
+def plan_project(folder: Path, stack: str | None, cloud: CloudState, mocks: Mocks | None = None) -> Report:
+    """Run the Pulumi project in a folder, or above it, with one of its stack files."""
     project_file = _project_file(folder)
     try:
         project = _read(project_file)
@@ -55,7 +60,7 @@ def plan_project(folder: Path, stack: str | None, mocks: Mocks | None = None) ->
     main = (project_file.parent / str(project.get("main", ""))).resolve()
     if not (main.is_file() or (main / "__main__.py").is_file()):
         raise NotFound(f"{main} has no __main__.py. gke-ai plans Python programs.")
-    report = run_offline(lambda: _run(main), name, stack, config.values, config.secret_keys, mocks)
+    report = run_offline(lambda: _run(main), name, stack, config.values, config.secret_keys, cloud, mocks)
     report.findings.extend(findings)
     return report
 

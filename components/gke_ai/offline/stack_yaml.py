@@ -9,9 +9,9 @@ from typing import Any
 
 import yaml
 
-MOST_BYTES = 1_000_000
-MOST_DEPTH = 32
-MOST_VALUES = 200_000
+MAX_BYTES = 1_000_000
+MAX_DEPTH = 32
+MAX_VALUES = 200_000
 """With aliases expanded."""
 
 _WORDS = {
@@ -30,12 +30,13 @@ _UNSEEN_CULPRITS = {
 
 
 class UnreadableFile(Exception):
-    """Says where, why, and what to do."""
+    """A file cannot be read. The message says where, why, and what to do."""
 
 
 def read_yaml(path: Path) -> Any:
-    if path.stat().st_size > MOST_BYTES:
-        raise UnreadableFile(f"It is over the limit of {MOST_BYTES:,} bytes. Split the stack.")
+    """Read a file, or raise UnreadableFile."""
+    if path.stat().st_size > MAX_BYTES:
+        raise UnreadableFile(f"It is over the limit of {MAX_BYTES:,} bytes. Split the stack.")
     content = path.read_bytes()
     try:
         return _Builder(yaml.parse(content, yaml.CSafeLoader)).document()
@@ -51,7 +52,7 @@ def read_yaml(path: Path) -> Any:
 
 
 def as_text(value: object) -> str:
-    """A scalar, as the engine writes it."""
+    """Write a scalar as the engine writes it."""
     if value is None:
         return ""
     return str(value).lower() if isinstance(value, bool) else str(value)
@@ -121,11 +122,11 @@ class _Builder:
     def _count(self, values: int, depth: int, line: int) -> None:
         self._values += values
         self._deepest = max(self._deepest, depth)
-        if depth > MOST_DEPTH:
-            raise UnreadableFile(f"Line {line} is nested deeper than the limit of {MOST_DEPTH}. Flatten it.")
-        if self._values > MOST_VALUES:
+        if depth > MAX_DEPTH:
+            raise UnreadableFile(f"Line {line} is nested deeper than the limit of {MAX_DEPTH}. Flatten it.")
+        if self._values > MAX_VALUES:
             raise UnreadableFile(
-                f"By line {line} it expands past the limit of {MOST_VALUES:,} values. Use fewer aliases."
+                f"By line {line} it expands past the limit of {MAX_VALUES:,} values. Use fewer aliases."
             )
 
 

@@ -1,1 +1,1 @@
-"""Decisions: shapes, capacity, quota, fit and cost. Pure: no Pulumi and no I/O."""
+"""Decides what to build, or why not. It has no Pulumi and no I/O, and never changes what it is given."""

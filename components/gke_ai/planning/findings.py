@@ -1,10 +1,12 @@
-"""What planning has to say about a stack."""
+"""The errors, warnings and notes that planning reports."""
 
 from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True, order=True)
 class Finding:
+    """One message about the key at `path`."""
+
     path: str
     message: str
 
@@ -14,32 +16,32 @@ class Finding:
 
 @dataclass
 class Findings:
-    """Collects every problem, so that one refusal can list them all."""
+    """Collects findings, so that one refusal can list every error."""
 
     errors: list[Finding] = field(default_factory=list)
     warnings: list[Finding] = field(default_factory=list)
     unchecked: list[Finding] = field(default_factory=list)
     notes: list[Finding] = field(default_factory=list)
 
-    def refuse(self, path: str, message: str) -> None:
+    def error(self, path: str, message: str) -> None:
+        """Report something that cannot work. The message gives the value, the reason and the fix."""
         self.errors.append(Finding(path, message))
 
     def warn(self, path: str, message: str) -> None:
+        """Report something that works, but perhaps not as the user expects."""
         self.warnings.append(Finding(path, message))
 
     def could_not_check(self, path: str, message: str) -> None:
-        """Neither yes nor no: always shown, and never counted as either."""
+        """Report a check that could not be made. It counts as neither passed nor failed."""
         self.unchecked.append(Finding(path, message))
 
     def note(self, path: str, message: str) -> None:
+        """Report a decision."""
         self.notes.append(Finding(path, message))
 
     def extend(self, other: "Findings") -> None:
+        """Add another collection's findings."""
         self.errors += other.errors
         self.warnings += other.warnings
         self.unchecked += other.unchecked
         self.notes += other.notes
-
-
-def counted(count: float, noun: str) -> str:
-    return f"{count:g} {noun}{'' if count == 1 else 's'}"

@@ -1,36 +1,63 @@
-"""Everything that has been decided for one Google Cloud project."""
+"""The plan: everything that has been decided for a program, as a frozen value."""
 
-from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar, cast
 
-from gke_ai.args.identity import WorkloadIdentitySAArgs
-from gke_ai.args.public import PublicAddress
-from gke_ai.planning.clusters import Cluster
-from gke_ai.planning.fit import Claim
-from gke_ai.planning.pools import Pool
-from gke_ai.planning.serving import Chat, ModelServer
-from gke_ai.planning.training import TrainingJob, Vm
-from gke_ai.planning.workloads import Workload
+from gke_ai.planning.cost.estimate import CostLine, Estimate
+from gke_ai.planning.quota.allocator import Allocation
 
 
-@dataclass
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    """What was decided for one component, or for a part that has a name of its own."""
+
+    name: str
+    path: str
+    """Where it is in a stack file, for messages."""
+    secrets: tuple[str, ...] = ()
+    """The secrets that it cannot do without."""
+
+
+R = TypeVar("R", bound=Record)
+
+
+class Key(NamedTuple):
+    """Identifies a record. A name is unique among the records of its kind in a cluster."""
+
+    project: str
+    cluster: str
+    """Empty for what is in no cluster."""
+    kind: type[Record]
+    name: str
+
+
+@dataclass(frozen=True)
 class Plan:
-    clusters: dict[str, Cluster] = field(default_factory=dict)
-    pools: dict[str, Pool] = field(default_factory=dict)
-    identities: dict[str, WorkloadIdentitySAArgs] = field(default_factory=dict)
-    workloads: dict[str, Workload] = field(default_factory=dict)
-    models: dict[str, ModelServer] = field(default_factory=dict)
-    chats: dict[str, Chat] = field(default_factory=dict)
-    tpu_vms: dict[str, Vm] = field(default_factory=dict)
-    training_jobs: dict[str, TrainingJob] = field(default_factory=dict)
-    claims: defaultdict[str, list[Claim]] = field(default_factory=lambda: defaultdict(list))
-    """By pool."""
-    addresses: dict[str, PublicAddress] = field(default_factory=dict)
-    """The public ones, by path."""
-    kept_buckets: set[str] = field(default_factory=set)
-    """Our results buckets that exist already, perhaps from before a destroy."""
-    failed_pools: set[tuple[str, str]] = field(default_factory=set)
-    """The cluster and name, as GKE has them, of each node pool that exists and never got its nodes."""
-    secrets: dict[str, str] = field(default_factory=dict)
-    """Each secret that is needed, and the path that needs it."""
+    """Planning never changes a plan. It returns a new one, so a caller can try something and keep the old."""
+
+    records: Mapping[Key, Record] = field(default_factory=dict)
+    costs: Mapping[Key, Sequence[CostLine]] = field(default_factory=dict)
+    names: Mapping[tuple[str, ...], str] = field(default_factory=dict)
+    """The path that holds each Kubernetes or Google name."""
+    quota: Mapping[str, Allocation] = field(default_factory=dict)
+    """By Google Cloud project."""
     max_monthly_usd: float | None = None
+
+    def get(self, kind: type[R], project: str, cluster: str, name: str) -> R | None:
+        """Return one record, if the plan has it."""
+        return cast(R | None, self.records.get(Key(project, cluster, kind, name)))
+
+    def all(self, kind: type[R]) -> list[R]:
+        """List the records of one kind, in the order in which they were planned."""
+        return [cast(R, record) for key, record in self.records.items() if key.kind is kind]
+
+    @property
+    def cost(self) -> Estimate:
+        """The bill for the whole program, across all its Google Cloud projects."""
+        return Estimate.of(line for lines in self.costs.values() for line in lines)
+
+    @property
+    def secrets(self) -> set[str]:
+        """The secrets that are needed."""
+        return {secret for record in self.records.values() for secret in record.secrets}

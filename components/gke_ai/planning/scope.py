@@ -5,9 +5,13 @@ from dataclasses import dataclass
 from datetime import date
 from hashlib import sha256
 
+from gke_ai.args.base import PROJECT_ID
+
 
 @dataclass(frozen=True)
 class Scope:
+    """The Pulumi stack, the Google Cloud project and the day that a plan is made for."""
+
     program: str
     """The Pulumi project's name."""
     stack: str
@@ -16,19 +20,19 @@ class Scope:
     region: str | None
     today: date
 
+    @property
+    def has_project(self) -> bool:
+        """Whether the project is known, and has the form of an id."""
+        return re.fullmatch(PROJECT_ID, self.project) is not None
+
     def name_for(self, *parts: str, limit: int) -> str:
-        """A name that no other stack uses. It is the same on every run, so that it can be looked up."""
+        """Make a name that no other stack uses. It is the same on every run, so that it can be looked up."""
         return fit_name("-".join([self.program, self.stack, *parts]), limit)
 
-    def own_bucket(self, name: str, purpose: str, region: str, named: str | None) -> str | None:
-        """The bucket that the stack makes, unless the user has `named` another.
-
-        Naming this very one keeps it the stack's, since dropping it from the program could delete it.
-        """
-        # Bucket names are global, and a bucket cannot move.
+    def bucket_name(self, name: str, purpose: str, region: str) -> str:
+        """Name a bucket that the stack makes. Bucket names are global, and a bucket cannot move."""
         digest = short_digest(self.project, region, self.program, self.stack, name, purpose)
-        own = f"{self.name_for(name, purpose, limit=54)}-{digest}"
-        return own if named in (None, own) else None
+        return f"{self.name_for(name, purpose, limit=54)}-{digest}"
 
     @property
     def labels(self) -> dict[str, str]:
@@ -37,15 +41,17 @@ class Scope:
 
 
 def short_digest(*parts: str) -> str:
+    """Hash some text to eight hexadecimal digits."""
     return sha256("\0".join(parts).encode()).hexdigest()[:8]
 
 
 def slug(text: str) -> str:
+    """Reduce text to lower-case letters, digits and hyphens."""
     return re.sub(r"^[^a-z]+|-+$", "", re.sub(r"[^a-z0-9]+", "-", text.lower())) or "x"
 
 
 def fit_name(text: str, limit: int) -> str:
-    """`text` if Google and Kubernetes would take it as a name. Otherwise its start, and a digest of it all."""
+    """Return `text` if Google and Kubernetes take it as a name. Otherwise, return its start and a digest."""
     if text == slug(text) and len(text) <= limit:
         return text
     return f"{slug(text)[: limit - 9].rstrip('-')}-{short_digest(text)}"

@@ -1,48 +1,64 @@
-"""Deployments and Jobs on accelerator pools."""
+"""Plans Deployments and Jobs on accelerator pools."""
 
 from dataclasses import dataclass
 
-from gke_ai.args.blueprint import WorkloadEntry
+from gke_ai.args.blueprint import Entry, WorkloadEntry
 from gke_ai.args.workloads import ContainerArgs
+from gke_ai.planning.draft import Draft
 from gke_ai.planning.findings import Findings
-from gke_ai.planning.fit import Claim
-from gke_ai.planning.nodes import Resources
-from gke_ai.planning.placement import device_request
-from gke_ai.planning.pools import Pool
+from gke_ai.planning.identity import check_linked_identity
+from gke_ai.planning.names import check_name, reserve_workload
+from gke_ai.planning.plan import Record
+from gke_ai.planning.pools.pool import linked_pool
+from gke_ai.planning.scheduling.nodes import PodResources
+from gke_ai.planning.scheduling.pod_group import PodGroup
 
 
-@dataclass(frozen=True)
-class Workload:
-    args: WorkloadEntry
-    claim: Claim
+@dataclass(frozen=True, kw_only=True)
+class Workload(Record):
+    """A user's own container on a pool."""
+
+    pods: PodGroup
 
 
-def plan_workload(name: str, args: WorkloadEntry, pool: Pool | None, findings: Findings) -> Workload | None:
-    """Without its pool, it still reports the mistakes that are its own."""
-    path, is_job = f"workloads.{name}", args.kind == "job"
-    if is_job and args.replicas == 0:
-        findings.refuse(f"{path}.replicas", "A Job of no pods does nothing. Use 1 or more, or remove the workload.")
-    if args.max_hours and not is_job:
-        findings.refuse(f"{path}.max_hours", "A Deployment has no deadline. Set kind to job, or remove this key.")
+def plan_workload(draft: Draft, entry: Entry[WorkloadEntry]) -> None:
+    """Plan one workload. If its pool is wrong, its other errors are still reported."""
+    args, path, findings = entry.args, entry.path, draft.findings
+    is_job = args.kind == "job"
+    check_name(draft, entry)
+    reserve_workload(draft, entry, "-workers")
+    check_linked_identity(draft, args.identity, path)
     check_environment(args, path, findings)
-    if pool is None or pool.hardware is None:
-        return None
+    if is_job and args.replicas == 0:
+        findings.error(f"{path}.replicas", "A Job of no pods does nothing. Use 1 or more, or remove the workload.")
+    if args.max_hours and not is_job:
+        findings.error(f"{path}.max_hours", "A Deployment has no deadline. Set kind to job, or remove this key.")
+    if not (pool := linked_pool(draft, args.pool, path)) or not pool.hardware:
+        return
 
     replicas = pool.hosts if args.replicas is None else args.replicas
     if pool.hosts > 1 and replicas not in (0, pool.hosts):
-        findings.refuse(
+        findings.error(
             f"{path}.replicas",
             f"{pool.hardware} runs one pod on each of its {pool.hosts} hosts, not {replicas}. Remove this key.",
         )
         replicas = pool.hosts
-    devices = device_request(pool.hardware, args.gpus, path, findings)
-    pod = Resources.of(args.cpu, args.memory, args.ephemeral_storage, devices)
-    standing = 0 if is_job else replicas
-    return Workload(
-        args, Claim(name, path, pool.name, pod, replicas, standing, is_job, one_off_hours=args.max_hours or 0)
+    devices = pool.hardware.request(args.gpus, path, findings)
+    pods = PodGroup(
+        name=entry.name,
+        path=path,
+        pool=pool.name,
+        pod=PodResources.of(args.cpu, args.memory, args.ephemeral_storage, devices),
+        replicas=replicas,
+        min_replicas=0 if is_job else replicas,
+        is_job=is_job,
+        deadline_hours=args.max_hours or 0,
     )
+    draft.pod_groups.append(pods)
+    draft.put(Workload(name=entry.name, path=path, pods=pods))
 
 
 def check_environment(args: ContainerArgs, path: str, findings: Findings) -> None:
+    """Check that no variable has two sources."""
     for name in args.env.keys() & args.secret_env.keys():
-        findings.refuse(f"{path}.env.{name}", "It is in secret_env too. Keep one of them.")
+        findings.error(f"{path}.env.{name}", "This variable is in secret_env too. Keep one of them.")

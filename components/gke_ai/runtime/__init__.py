@@ -1,1 +1,1 @@
-"""Connects the planner to a running Pulumi program, and gives components their common base."""
+"""Connects the planner to a running Pulumi program."""

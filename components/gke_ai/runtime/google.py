@@ -1,134 +1,111 @@
-"""What a running program can learn about its Google Cloud project."""
+"""The Google Cloud project that a provider points at, and that provider's settings."""
 
 import os
-import re
 from collections.abc import Mapping
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from datetime import date
+from functools import cache
+from typing import Any
 
 import pulumi
-from pulumi.runtime.mocks import MockMonitor
-from pulumi.runtime.settings import get_monitor
 
-from gke_ai.args.base import PROJECT_ID
-from gke_ai.planning.findings import Finding, Findings
-from gke_ai.planning.observed import LivePool, Observed, Questions
-from gke_ai.planning.quota import Quotas
-from gke_ai.runtime.child import plugin_version
+from gke_ai.planning.findings import Finding
+from gke_ai.planning.scope import Scope
+from gke_ai.runtime.pulumi_internals import inherited_provider
 from gke_ai.runtime.refusal import Refusal
 
-if TYPE_CHECKING:
-    from gke_ai.cloud.reader import Reader
-
 CLIENT_CONFIG = "gcp:organizations/getClientConfig:getClientConfig"
-GET_PROJECT = "gcp:organizations/getProject:getProject"
+PLACEHOLDER_PROJECT = "your-project"
+AUTH_PLUGIN = "gke-gcloud-auth-plugin"
 
-# The Google provider's own settings for another address, as in a private or sovereign cloud.
-_ENDPOINT_SETTINGS = {
-    "compute": "computeCustomEndpoint",
-    "container": "containerCustomEndpoint",
-    "cloud_quotas": "cloudQuotasCustomEndpoint",
-    "monitoring": "monitoringCustomEndpoint",
-    "tpu_v2": "tpuV2CustomEndpoint",
-    "storage": "storageCustomEndpoint",
-    "certificate_manager": "certificateManagerCustomEndpoint",
-    "iam": "iamCustomEndpoint",
-    "iap": "iapCustomEndpoint",
-    "logging": "loggingCustomEndpoint",
-    "resource_manager": "resourceManagerCustomEndpoint",
-}
+# The APIs whose address the Google provider lets users replace, as in a private or sovereign cloud.
+_APIS = (
+    *("certificate_manager", "cloud_quotas", "compute", "container", "iam", "iap", "logging", "monitoring"),
+    *("resource_manager", "storage", "tpu_v2"),
+)
 
 
-def custom_endpoints() -> dict[str, str]:
-    """Returns the addresses that the user has set for Google's APIs, by `Api.key`."""
-    config = pulumi.Config("gcp")
-    return {
-        api: address
-        for api, setting in _ENDPOINT_SETTINGS.items()
-        if (address := config.get(setting) or os.environ.get(f"GOOGLE_{api.upper()}_CUSTOM_ENDPOINT"))
-    }
+@dataclass(frozen=True)
+class GoogleProject:
+    """Where a component's Google resources go."""
+
+    provider: pulumi.ProviderResource | None
+    """None for the default one."""
+    scope: Scope
+
+    @classmethod
+    def of(cls, provider: pulumi.ProviderResource | None) -> "GoogleProject":
+        """Read a provider's project and region."""
+        config = pulumi.Config("gcp")
+        # The default provider could fall back on gcloud's current project, which is too easy to get wrong.
+        settings = client_config(provider) if provider else {"project": config.get("project")}
+        region = (settings.get("region") or config.get("region") or "").lower() or None
+        project = settings.get("project") or ""
+        return cls(provider, Scope(pulumi.get_project(), pulumi.get_stack(), project, region, date.today()))
+
+    @property
+    def is_set(self) -> bool:
+        """Whether anything says which project it is, even if that is not known yet."""
+        return bool(self.scope.project or self.provider)
+
+    @property
+    def id(self) -> pulumi.Input[str]:
+        """The project's id. It is an Output if the provider's own is not known yet."""
+        return self.scope.project or (pulumi.get(self.provider, "project") if self.provider else PLACEHOLDER_PROJECT)
+
+    @property
+    def impersonated_account(self) -> pulumi.Input[str] | None:
+        """The service account that the provider acts as, if it has one."""
+        if self.provider:
+            account: pulumi.Output[str] | None = pulumi.get(self.provider, "impersonate_service_account")
+            return account
+        return pulumi.Config("gcp").get("impersonateServiceAccount")
 
 
-def is_offline() -> bool:
-    """Under `gke-ai plan`, or anyone's mocks."""
-    return isinstance(get_monitor(), MockMonitor)
+def provider_in(opts: pulumi.ResourceOptions | None, package: str) -> pulumi.ProviderResource | None:
+    """Return the provider that the caller passed in these very options."""
+    if opts is None:
+        return None
+    listed = opts.providers.values() if isinstance(opts.providers, Mapping) else opts.providers or ()
+    return next((each for each in (opts.provider, *listed) if each and each.package == package), None)
 
 
-def is_real_update() -> bool:
-    """Returns whether this run changes a real project: it is neither a preview nor under mocks."""
-    return not is_offline() and not pulumi.runtime.is_dry_run()
+def google_provider(opts: pulumi.ResourceOptions | None) -> pulumi.ProviderResource | None:
+    """Return the Google provider that a component with these options uses, or None for the default one."""
+    return provider_in(opts, "gcp") or (inherited_provider(opts.parent, "gcp") if opts and opts.parent else None)
 
 
 def invoke(token: str, args: dict[str, Any], provider: pulumi.ProviderResource | None) -> dict[str, Any]:
-    """Waits for the answer. It is empty at a preview in which the provider or an argument is not known yet."""
-    opts = pulumi.InvokeOptions(provider=provider, version=plugin_version("gcp"))
+    """Call a function of the Google provider without importing its SDK, which a refusal must not wait for.
+
+    The answer is empty at a preview in which the provider or an argument is not known yet.
+    """
+    opts = pulumi.InvokeOptions(provider=provider, version=_sdk_version())
     return pulumi.runtime.invoke(token, args, opts).value or {}
 
 
-class GoogleAccess:
-    """Reads Google's APIs as one provider, with that provider's token."""
+def client_config(provider: pulumi.ProviderResource | None) -> dict[str, Any]:
+    """Ask a provider for its project, its region and its access token."""
+    try:
+        return invoke(CLIENT_CONFIG, {}, provider)
+    except Exception as error:  # The SDK raises nothing narrower.
+        fix = "Run: gcloud auth application-default login"
+        raise Refusal([Finding("gcp", f"The Google provider has no access ({error}). {fix}")]) from None
 
-    def __init__(self, provider: pulumi.ProviderResource | None) -> None:
-        self._provider = provider
-        config = pulumi.Config("gcp")
-        # The default provider could fall back on gcloud's current project, which is too easy to get wrong.
-        settings = self._client_config if provider else {"project": config.get("project")}
-        self.project: str = settings.get("project") or ""
-        """Empty if it is not set, or not known yet."""
-        self.region: str | None = (settings.get("region") or config.get("region") or "").lower() or None
-        self.quota_api_disabled = False
-        """Whether quota has gone unread, since the last `forget`, because its API was not enabled."""
 
-    def observe(self, questions: Questions, findings: Findings) -> Observed:
-        if self.project and not re.fullmatch(PROJECT_ID, self.project):
-            findings.refuse("gcp:project", f"{self.project} is not a project id. Give the id, not the name or number.")
-            return Observed(Quotas())
-        if isinstance(monitor := get_monitor(), MockMonitor):
-            return getattr(monitor.mocks, "observed", Observed(Quotas()))
-        if not self.project or questions == Questions():
-            return Observed(Quotas())
-        # Google's libraries are slow to load, and an offline plan needs none.
-        from gke_ai.cloud.reader import CannotObserve
+def custom_endpoints() -> dict[str, str]:
+    """Return the addresses that the user has set for Google's APIs, by `Api.key`."""
+    config, endpoints = pulumi.Config("gcp"), {}
+    for api in _APIS:
+        first, *others = api.split("_")
+        setting = f"{first}{''.join(map(str.capitalize, others))}CustomEndpoint"
+        if address := config.get(setting) or os.environ.get(f"GOOGLE_{api.upper()}_CUSTOM_ENDPOINT"):
+            endpoints[api] = address
+    return endpoints
 
-        try:
-            observed = self.reader.observe(questions)
-            self.quota_api_disabled |= any(why.api_disabled for why in observed.quotas.unreadable.values())
-            return observed
-        except CannotObserve as error:
-            findings.refuse("gcp:project", str(error))
-        except Refusal as refusal:
-            findings.errors += refusal.errors
-        return Observed(Quotas())
 
-    def forget(self) -> None:
-        """Drops Google's earlier replies, so that the next questions are asked again."""
-        self.reader = self._new_reader()
-        self.quota_api_disabled = False
+@cache
+def _sdk_version() -> str:
+    from importlib.metadata import version  # Slow to load, and a refusal may need no invoke.
 
-    def current_pools(self, location: str, cluster: str) -> Mapping[str, LivePool]:
-        """Reads a cluster's node pools again. Returns none if Google does not answer, as when the token has expired."""
-        from gke_ai.cloud.reader import CannotObserve
-
-        try:
-            observed = self._new_reader().observe(Questions(clusters=frozenset([(location, cluster)])))
-        except CannotObserve:
-            return {}
-        return observed.pools.get((location, cluster), {})
-
-    @cached_property
-    def _client_config(self) -> dict[str, Any]:
-        try:
-            return invoke(CLIENT_CONFIG, {}, self._provider)
-        except Exception as error:  # The SDK raises nothing narrower.
-            fix = "Run: gcloud auth application-default login"
-            raise Refusal([Finding("gcp", f"The Google provider has no access ({error}). {fix}")]) from None
-
-    @cached_property
-    def reader(self) -> "Reader":
-        """Returns the reader that remembers this run's replies."""
-        return self._new_reader()
-
-    def _new_reader(self) -> "Reader":
-        from gke_ai.cloud.reader import Reader
-
-        return Reader(self.project, self._client_config.get("accessToken", ""), custom_endpoints())
+    return version("pulumi_gcp")

@@ -1,91 +1,95 @@
 """Plans a whole stack before any resource is made."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 import pulumi
-from pulumi.runtime.config import CONFIG, get_config_env, is_config_secret
 
-from gke_ai.args.base import letters
 from gke_ai.args.blueprint import Blueprint
-from gke_ai.args.mistakes import SECRET_KEYS
+from gke_ai.args.errors import SECRET_KEYS
 from gke_ai.args.parsing import ParsedStack
+from gke_ai.planning.cluster.cluster import Cluster
+from gke_ai.planning.draft import Request
 from gke_ai.planning.findings import Finding, Findings
-from gke_ai.planning.secrets import how_to_set, problem_with
-from gke_ai.runtime.component import google_provider
-from gke_ai.runtime.google import is_offline
-from gke_ai.runtime.refusal import Refusal
-from gke_ai.runtime.session import SET_PROJECT, Session, current_program, session_for
+from gke_ai.planning.planner import PlanResult
+from gke_ai.planning.secrets import how_to_set
+from gke_ai.runtime.google import GoogleProject, google_provider
+from gke_ai.runtime.program import current_program
+from gke_ai.runtime.pulumi_internals import all_config, is_secret_config
+from gke_ai.spelling import normalize
 
 DEFAULT_CLUSTER = "ai"
+"""The name of a stack file's GkeCluster."""
 
 
 def preflight(
     blueprint: Blueprint, opts: pulumi.ResourceOptions | None = None, *, cluster: str = DEFAULT_CLUSTER
 ) -> None:
-    """Reports every error at once, and shares out quota whatever the order in which components are then built.
+    """Check a whole stack at once, and share out quota whatever the order in which its components are built.
 
-    Build each with the name and arguments that it has here. `cluster` is the name of the GkeCluster.
+    It raises a Refusal that lists every error. The program must then build every entry, with the same arguments.
+
+    :param blueprint: The stack.
+    :param opts: The options that the cluster and the TPU VMs will get. They decide the Google provider.
+    :param cluster: The name that the GkeCluster will have.
     """
-    session = session_for(google_provider(opts))
-    session.accept(session.check(blueprint, cluster))
+    program = current_program()
+    project = program.project(google_provider(opts))
+    program.accept(project, *_attempt(project, blueprint, cluster))
 
 
 def load_stack(*, cluster: str = DEFAULT_CLUSTER, own_keys: Collection[str] = ()) -> Blueprint:
-    """Reads this program's config as a stack file, and preflights it along with its project and secrets.
+    """Read this program's config as a stack file, and preflight it along with its project and secrets.
 
-    Any key that is not a section, a secret or one of `own_keys` is refused as a misspelling.
+    :param cluster: The name that the GkeCluster will have.
+    :param own_keys: Config keys that your own code reads. Any other unknown key is refused as a misspelling.
     """
-    settings = {**get_config_env(), **CONFIG.get()}
-    findings = Findings()
-    parsed = ParsedStack({key: value for key, value in _sections(settings, findings) if key not in own_keys})
-    session = session_for(None)
-    if not session.scope.project and not is_offline():
-        findings.errors.append(SET_PROJECT)
-    findings.extend(session.check(parsed.blueprint, cluster, parsed.unreliable))
-    _check_secrets(session, findings)
-    findings.errors = [error for error in findings.errors if not parsed.covers(error.path)]
-    findings.errors += [Finding(*mistake) for mistake in parsed.mistakes.items()]
-    session.accept(findings)
+    program, in_config = current_program(), Findings()
+    parsed = ParsedStack({key: value for key, value in _sections(in_config) if key not in own_keys})
+    project = program.project(None)
+    request, result = _attempt(project, parsed.blueprint, cluster, parsed.invalid_paths)
+    findings = result.findings
+    findings.extend(in_config)
+    _check_secrets(result.secrets, findings)
+    findings.errors = [error for error in findings.errors if not parsed.has_error_at(error.path)]
+    findings.errors += [Finding(*error) for error in parsed.errors.items()]
+    program.accept(project, request, result)
     return parsed.blueprint
 
 
 def secret(key: str) -> pulumi.Output[str] | None:
-    """A secret from this program's config, or None if nothing that has been planned needs it."""
-    is_needed = any(key in session.plan.secrets for session in current_program().sessions.values())
-    return pulumi.Config().require_secret(key) if is_needed else None
+    """Return a secret from this program's config, or None if nothing that has been planned needs it.
+
+    :param key: `kaggle_json`, `hf_token`, `chat_password` or `api_key`.
+    """
+    return pulumi.Config().require_secret(key) if key in current_program().plan.secrets else None
 
 
-def guarded(key: str, value: pulumi.Input[str] | None, path: str) -> pulumi.Output[str]:
-    """The value as a secret, checked under the engine."""
-    if value is None:
-        raise Refusal([Finding(path, f"It needs the secret {key}. Pass it to the component as a keyword argument.")])
-    has_real_secrets = not is_offline()
-
-    def check(text: str) -> str:
-        if has_real_secrets and (problem := problem_with(key, text)):
-            raise Refusal([Finding(key, problem)])
-        return text.strip()
-
-    return pulumi.Output.secret(value).apply(check)
+def _attempt(
+    project: GoogleProject, blueprint: Blueprint, cluster: str, invalid_paths: Collection[str] = ()
+) -> tuple[Request, PlanResult]:
+    program, entries = current_program(), list(blueprint.entries(cluster))
+    if blueprint.cluster is None and program.plan.get(Cluster, project.scope.project, cluster, cluster):
+        entries = [entry for entry in entries if entry.section != "cluster"]
+    return program.attempt(
+        project, cluster, entries, max_monthly_usd=blueprint.max_monthly_usd, invalid_paths=invalid_paths
+    )
 
 
-def _sections(settings: dict[str, str], findings: Findings) -> Iterator[tuple[str, object]]:
-    own_namespace = pulumi.get_project()
-    for full_key, text in settings.items():
+def _sections(findings: Findings) -> Iterator[tuple[str, object]]:
+    program = pulumi.get_project()
+    for full_key, text in all_config().items():
         namespace, _, key = full_key.rpartition(":")
-        if namespace != own_namespace:
+        if namespace != program:
             # Other providers have a `cluster` setting of their own.
-            if key in Blueprint.model_fields.keys() - {"cluster"} or letters(namespace) in (
-                "gkeai",
-                letters(own_namespace),
-            ):
-                findings.refuse(full_key, f"Nothing reads this key. Did you mean {own_namespace}:{key}?")
+            is_ours = key in Blueprint.model_fields and key != "cluster"
+            if is_ours or normalize(namespace) in ("gkeai", normalize(program)):
+                findings.error(full_key, f"Nothing reads this key. Did you mean {program}:{key}?")
         elif key in SECRET_KEYS:
-            if not is_config_secret(full_key):
+            if not is_secret_config(full_key):
                 findings.warn(key, f"It is in the stack file as plain text. Run: {how_to_set(key)}")
-        elif is_config_secret(full_key) and key in Blueprint.model_fields:
-            findings.refuse(key, "An encrypted value here would show in plans. Use secret_env, or a key of its own.")
+        elif is_secret_config(full_key) and key in Blueprint.model_fields:
+            findings.error(key, "An encrypted value here would show in plans. Use secret_env, or a key of its own.")
         else:
             yield key, _decoded(text)
 
@@ -98,13 +102,13 @@ def _decoded(text: str) -> object:
         return text
 
 
-def _check_secrets(session: Session, findings: Findings) -> None:
-    config = pulumi.Config()
-    for key, path in sorted(session.plan.secrets.items()):
-        value = config.get(key)
-        if is_offline():
-            current_program().needs += [] if value else [key]
-        elif not value:
-            findings.refuse(key, f"{path} needs this secret. Run: {how_to_set(key)}")
-        elif problem := problem_with(key, value):
-            findings.refuse(key, problem)
+def _check_secrets(needed: Mapping[str, str], findings: Findings) -> None:
+    config, environment = pulumi.Config(), current_program().environment
+    for key, path in sorted(needed.items()):
+        if not (value := config.get(key)):
+            error = Finding(key, f"{path} needs this secret. Run: {how_to_set(key)}")
+            findings.errors += environment.missing_config(error)
+        elif problem := environment.secret_problem(key, value):
+            findings.error(key, problem)
+    if config.get("api_key") and "api_key" not in needed:
+        findings.warn("api_key", "No model uses this key, since none has `api`. A model without it asks for no key.")

@@ -1,1 +1,0 @@
-"""Plain Kubernetes manifests that several components share."""

@@ -1,0 +1,1 @@
+"""Plans clusters and their add-ons."""

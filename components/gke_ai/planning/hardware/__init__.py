@@ -1,0 +1,1 @@
+"""Turns an accelerator and a shape into machines."""

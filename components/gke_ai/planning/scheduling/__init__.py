@@ -1,0 +1,1 @@
+"""Works out how many pods fit on a pool, and how they select it."""

@@ -1,0 +1,89 @@
+"""What a node has left for pods after GKE takes its part.
+
+tests/planning/test_real_nodes.py holds these figures to real nodes, and names its sources.
+"""
+
+from typing import NamedTuple
+
+from gke_ai.args.base import in_bytes, millicores
+from gke_ai.catalog.machines import LOCAL_SSD_GIB, Machine
+
+MIB, GIB = 2**20, 2**30
+DEFAULT_MAX_PODS = 110
+
+
+class PodResources(NamedTuple):
+    """What a pod requests, or what a node has free."""
+
+    devices: int = 0
+    millicores: int = 0
+    memory: int = 0
+    storage: int = 0
+    pods: int = 1
+
+    @classmethod
+    def of(cls, cpu: str, memory: str, storage: str | None = None, devices: int = 0) -> "PodResources":
+        """Convert Kubernetes quantities."""
+        return cls(devices, millicores(cpu), in_bytes(memory), in_bytes(storage) if storage else 0)
+
+    def beside(self, sidecar: "PodResources") -> "PodResources":
+        """Return what one pod with both containers requests."""
+        return PodResources(*(a + b for a, b in zip(self, sidecar, strict=True)))._replace(pods=1)
+
+
+# An allowance for networking, logging, metrics, the metadata server and the device plugin.
+DAEMON_SETS = PodResources(millicores=400, memory=700 * MIB, pods=12)
+# GKE adds this container to each pod that mounts a bucket.
+BUCKET_SIDECAR = PodResources.of("250m", "256Mi", "5Gi")
+
+_KERNEL_MEMORY_SHARE = 0.025
+_MIN_KERNEL_MEMORY = 230 * MIB
+_EVICTION_MEMORY = 100 * MIB
+_STORAGE_AFTER_EVICTION = 0.9
+_CPU_TIERS = ((1, 0.06), (1, 0.01), (2, 0.005), (float("inf"), 0.0025))
+# GKE 1.37 and later reserve this much or less.
+_MEMORY_TIERS = ((4, 0.25), (4, 0.20), (8, 0.10), (112, 0.06), (float("inf"), 0.02))
+
+
+def free_for_pods(machine: Machine, devices: int, disk_gb: int, max_pods: int) -> PodResources:
+    """Work out what an empty node has free."""
+    reserved_millicores = round(1000 * _tiered(machine.vcpus, _CPU_TIERS))
+    if max_pods > DEFAULT_MAX_PODS:
+        reserved_millicores += 400
+    kernel_gib = max(machine.memory_gib * _KERNEL_MEMORY_SHARE, _MIN_KERNEL_MEMORY / GIB)
+    memory_gib = machine.memory_gib - kernel_gib - _tiered(machine.memory_gib, _MEMORY_TIERS)
+    return PodResources(
+        devices=devices,
+        millicores=1000 * machine.vcpus - reserved_millicores - DAEMON_SETS.millicores,
+        memory=int(memory_gib * GIB) - _EVICTION_MEMORY - DAEMON_SETS.memory,
+        storage=int(_storage_gib(machine, disk_gb) * GIB),
+        pods=max_pods - DAEMON_SETS.pods,
+    )
+
+
+def _storage_gib(machine: Machine, disk_gb: int) -> float:
+    if ssds := machine.local_ssds:
+        # The file system's own data takes a smaller part of a large array.
+        file_system_gib = ssds * (LOCAL_SSD_GIB - (6.05 if ssds <= 8 else 3.1)) - 1
+        return file_system_gib * _STORAGE_AFTER_EVICTION - min(25 + 25 * ssds, 100)
+    return boot_disk_gib(disk_gb)
+
+
+def boot_disk_gib(disk_gb: int) -> float:
+    """Work out how much of a boot disk pods can request."""
+    # The file system's own data takes 1.6%, and the operating system's partitions take 4.2 GiB.
+    file_system_gib = disk_gb * 0.984 - 4.2
+    return file_system_gib * _STORAGE_AFTER_EVICTION - min(disk_gb // 2, disk_gb * 35 // 100 + 6, 100)
+
+
+def _tiered(amount: float, tiers: tuple[tuple[float, float], ...]) -> float:
+    reserved = 0.0
+    for width, rate in tiers:
+        reserved += min(amount, width) * rate
+        amount = max(amount - width, 0)
+    return reserved
+
+
+def addresses_per_node(max_pods: int) -> int:
+    """Count a node's pod addresses: GKE gives it a block of at least twice its pod limit."""
+    return 2 << (max_pods - 1).bit_length()

@@ -1,0 +1,1 @@
+"""Plans model servers and chat pages."""

@@ -1,0 +1,1 @@
+"""Plans TPU VMs and training jobs."""

@@ -1,0 +1,99 @@
+"""Plans what TPU VMs and training jobs share: the script, its packages and where its results go."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from gke_ai.args.blueprint import Entry, TpuVmEntry, TrainingJobEntry
+from gke_ai.args.training import Framework
+from gke_ai.catalog.frameworks import FRAMEWORKS
+from gke_ai.planning.buckets import Bucket, plan_bucket
+from gke_ai.planning.draft import Draft
+from gke_ai.planning.findings import Findings
+from gke_ai.planning.names import PROJECT, check_name
+from gke_ai.planning.scope import short_digest
+from gke_ai.programs.tpu_vm import MAX_SCRIPT_BYTES, RESERVED_ENV
+
+_MAX_ARGUMENT_BYTES = 100_000
+
+
+@dataclass(frozen=True)
+class Run:
+    """One piece of training work."""
+
+    script: str | None
+    packages: tuple[str, ...]
+    id: str
+    """Changes when the work does, so a finished run is never repeated and a new one never resumes it."""
+    bucket: Bucket
+    prefix: str
+    """The run's folder in the bucket."""
+    bucket_exists: bool
+    """Whether the stack's own bucket is there already, perhaps from before a destroy."""
+
+
+def plan_run(
+    draft: Draft,
+    entry: Entry[TpuVmEntry] | Entry[TrainingJobEntry],
+    region: str,
+    *,
+    framework: Framework | None,
+    image: str | None = None,
+    command: Sequence[str] = (),
+) -> Run:
+    """Plan a run. `framework` is the one to install, if any."""
+    name, args, path, findings = entry.name, entry.args, entry.path, draft.findings
+    check_name(draft, entry)
+    script = _script(draft, args.script, path) if args.script else None
+    for variable in args.env.keys() & set(RESERVED_ENV):
+        findings.error(f"{path}.env.{variable}", "gke-ai sets this variable itself. Remove it.")
+    settings = json.dumps([args.args, args.env, args.packages], sort_keys=True)
+    if len(settings) > _MAX_ARGUMENT_BYTES:
+        findings.error(
+            f"{path}.args", f"With env it is over {_MAX_ARGUMENT_BYTES} bytes. Put the data in a bucket instead."
+        )
+    if args.bucket and args.delete_results:
+        findings.error(f"{path}.delete_results", "Your own bucket is never deleted. Remove this key.")
+
+    packages = (*(_pins(framework, args.packages, path, findings) if framework else ()), *args.packages)
+    # Our own pins stay out of the id, or an upgrade of gke-ai would train a finished run again.
+    run_id = short_digest(script or "", settings, framework or "", image or "", *command)
+    draft.reserve("run", name, path, within=PROJECT)
+    bucket = plan_bucket(
+        draft, name, "results", region, args.bucket, f"{path}.bucket", allow_elsewhere=args.allow_bucket_elsewhere
+    )
+    # In a user's bucket, other stacks may have a run of the same name.
+    folder = name if bucket.is_managed else draft.scope.name_for(name, limit=100)
+    exists = bucket.is_managed and draft.cloud.has_managed_bucket(bucket.name)
+    return Run(script, packages, run_id, bucket, f"runs/{folder}/{run_id}/", exists)
+
+
+def _pins(framework: Framework, packages: Sequence[str], path: str, findings: Findings) -> Sequence[str]:
+    """Return our versions of the framework, unless the user gives their own in full."""
+
+    def parts(requirements: Sequence[str], pattern: str) -> set[str]:
+        return {re.split(pattern, requirement.lower().replace("-", "_"))[0] for requirement in requirements}
+
+    pins, at_version, at_extras = FRAMEWORKS[framework].packages, r"[^\w.\[\]]", r"[^\w.]"
+    if parts(packages, at_extras).isdisjoint(parts(pins, at_extras)):
+        return pins
+    if not parts(pins, at_version) <= parts(packages, at_version):
+        findings.error(
+            f"{path}.packages",
+            f"This clashes with {' and '.join(pins)}. To choose your own version, write all of that, with [tpu].",
+        )
+    return ()
+
+
+def _script(draft: Draft, file: str, path: str) -> str | None:
+    script = draft.request.files[file]
+    if not isinstance(script, str):
+        reason = script.strerror if isinstance(script, OSError) else "It is not UTF-8 text"
+        problem = f"cannot be read: {reason}. Give a Python file, relative to the project's folder."
+    elif not script.strip() or len(script.encode()) > MAX_SCRIPT_BYTES:
+        problem = f"is empty or over {MAX_SCRIPT_BYTES} bytes. Put larger code in `packages`."
+    else:
+        return script
+    draft.findings.error(f"{path}.script", f"{file} {problem}")
+    return None

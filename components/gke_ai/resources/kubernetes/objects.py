@@ -1,0 +1,209 @@
+"""Deployments, Jobs, Services and NetworkPolicies, with the settings that all of ours share."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import pulumi
+import pulumi_kubernetes as k8s
+
+from gke_ai.planning.pools.pool import Pool
+from gke_ai.resources.cluster.member import ClusterMember
+from gke_ai.resources.kubernetes.pods import APP_LABEL, Pod
+
+NODE_START_MINUTES = 15
+"""An allowance for a new node to start and pull a large image."""
+
+NO_WAIT = {"pulumi.com/skipAwait": "true"}
+# Pulumi then skips the wait for deletion too, so an object with pods must vanish at once or block its replacement.
+_NO_WAIT_FOR_PODS = {**NO_WAIT, "pulumi.com/deletionPropagationPolicy": "background"}
+# The autoscaler must not throw away paid work to tidy up, or to move back to spot.
+_KEEP_NODE = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
+_JOB_IMMUTABLES = ["spec.template", "spec.completions", "spec.completionMode", "spec.podFailurePolicy"]
+_SLICE_LABEL = "gke-ai/slice"
+
+SAME_NAMESPACE: k8s.networking.v1.NetworkPolicyPeerArgsDict = {"pod_selector": {}}
+
+
+def selector(app: str) -> k8s.meta.v1.LabelSelectorArgsDict:
+    """Select the pods of one of our workloads."""
+    return {"match_labels": {APP_LABEL: app}}
+
+
+def create_deployment(
+    owner: ClusterMember,
+    pod: Pod,
+    depends_on: Sequence[pulumi.Resource],
+    *,
+    replicas: tuple[int, int] = (1, 1),
+    minutes: int = NODE_START_MINUTES,
+    pool: Pool | None = None,
+    annotations: Mapping[str, str] | None = None,
+    is_scaled: bool = False,
+) -> k8s.apps.v1.Deployment:
+    """Create a Deployment that starts at the first of `replicas` and has `minutes` to come up on `pool`.
+
+    If it `is_scaled`, something else owns the count from then on, up to the second of `replicas`.
+    """
+    all_at_once = replicas[1] <= 1 or _SLICE_LABEL in pod.labels
+    no_wait, timeouts = _wait(minutes, pool)
+    return k8s.apps.v1.Deployment(
+        pod.app,
+        metadata=owner.metadata(pod.app, {**no_wait, **(annotations or {})}),
+        spec={
+            "replicas": replicas[0],
+            "selector": selector(pod.app),
+            # Old pods stop first, since a new one needs the accelerator that an old one holds. It is never
+            # Recreate: pulumi-kubernetes cannot preview a change to that, as it keeps the old `rollingUpdate`.
+            "strategy": {
+                "type": "RollingUpdate",
+                "rolling_update": {
+                    "max_surge": 0,
+                    "max_unavailable": "100%" if all_at_once else max(1, replicas[1] // 4),
+                },
+            },
+            "progress_deadline_seconds": 60 * minutes,
+            "template": pod.template(),
+        },
+        opts=owner.kubernetes_options(
+            depends_on, custom_timeouts=timeouts, ignore_changes=["spec.replicas"] if is_scaled else None
+        ),
+    )
+
+
+def job_spec(pod: Pod, pods: int, retries: int, hours: float | None) -> k8s.batch.v1.JobSpecArgsDict:
+    """Build a Job's spec. It has no TTL, since a refresh would find it gone and run it again."""
+    return {
+        "completion_mode": "Indexed" if pod.subdomain else None,
+        "completions": pods,
+        "parallelism": pods,
+        # When one worker of a slice dies, the others follow it.
+        "backoff_limit": retries * pods,
+        "active_deadline_seconds": round(hours * 3600) if hours else None,
+        # Losing a spot node is no failure. There is no FailJob rule: pulumi-kubernetes does not take that for a
+        # failure, and would wait for its whole timeout.
+        "pod_failure_policy": {
+            "rules": [{"action": "Ignore", "on_pod_conditions": [{"type": "DisruptionTarget", "status": "True"}]}]
+        },
+        "pod_replacement_policy": "Failed",
+        "template": replace(pod, annotations={**pod.annotations, **_KEEP_NODE}, restart_policy="Never").template(),
+    }
+
+
+def start_job(
+    owner: ClusterMember,
+    pod: Pod,
+    depends_on: Sequence[pulumi.Resource],
+    *,
+    pods: int,
+    retries: int,
+    hours: float | None,
+) -> k8s.batch.v1.Job:
+    """Create a Job that `pulumi up` does not wait for."""
+    return k8s.batch.v1.Job(
+        pod.app,
+        metadata=owner.metadata(pod.app, _NO_WAIT_FOR_PODS),
+        spec=job_spec(pod, pods, retries, hours),
+        opts=owner.kubernetes_options(depends_on, replace_on_changes=_JOB_IMMUTABLES),
+    )
+
+
+def run_job(
+    owner: ClusterMember,
+    pod: Pod,
+    depends_on: Sequence[pulumi.Resource],
+    *,
+    retries: int,
+    hours: float,
+    pool: Pool | None = None,
+) -> k8s.batch.v1.Job:
+    """Create a Job of one pod that `pulumi up` waits for, and that the next `up` tries again if it failed."""
+    no_wait, timeouts = _wait(60 * hours, pool)
+    return k8s.batch.v1.Job(
+        pod.app,
+        # A Job that is queued for nodes is only unfinished, and must stay.
+        metadata=owner.metadata(pod.app, no_wait or {"pulumi.com/replaceUnready": "true"}),
+        spec=job_spec(pod, 1, retries, hours),
+        opts=owner.kubernetes_options(depends_on, replace_on_changes=_JOB_IMMUTABLES, custom_timeouts=timeouts),
+    )
+
+
+def on_one_slice(pod: Pod) -> Pod:
+    """Keep the pods on one slice and other such pods off it, or two could each get half and wait for ever."""
+
+    def term(*expressions: k8s.meta.v1.LabelSelectorRequirementArgsDict) -> k8s.core.v1.PodAffinityTermArgsDict:
+        return {
+            "label_selector": {"match_expressions": list(expressions)},
+            "topology_key": "cloud.google.com/gke-nodepool",
+        }
+
+    ours = term({"key": _SLICE_LABEL, "operator": "In", "values": [pod.app]})
+    others = term(
+        {"key": _SLICE_LABEL, "operator": "Exists"}, {"key": _SLICE_LABEL, "operator": "NotIn", "values": [pod.app]}
+    )
+    affinity: k8s.core.v1.AffinityArgsDict = {
+        "pod_affinity": {"required_during_scheduling_ignored_during_execution": [ours]},
+        "pod_anti_affinity": {"required_during_scheduling_ignored_during_execution": [others]},
+    }
+    return replace(pod, labels={**pod.labels, _SLICE_LABEL: pod.app}, affinity=affinity)
+
+
+def create_service(
+    owner: ClusterMember,
+    name: str,
+    ports: Mapping[str, int],
+    depends_on: Sequence[pulumi.Resource] = (),
+    *,
+    labels: Mapping[str, str] | None = None,
+    target_port: int | None = None,
+) -> k8s.core.v1.Service:
+    """Create an internal Service for those of the component's pods that have `labels`."""
+    return k8s.core.v1.Service(
+        name,
+        metadata=owner.metadata(name, NO_WAIT),
+        spec={
+            "type": "ClusterIP",
+            "selector": {APP_LABEL: owner.name, **(labels or {})},
+            "ports": [{"name": key, "port": port, "target_port": target_port or port} for key, port in ports.items()],
+        },
+        opts=owner.kubernetes_options(depends_on),
+    )
+
+
+def from_namespace(name: str) -> k8s.networking.v1.NetworkPolicyPeerArgsDict:
+    """Select the pods of a namespace."""
+    return {"namespace_selector": {"match_labels": {"kubernetes.io/metadata.name": name}}}
+
+
+def allow(
+    peers: Sequence[k8s.networking.v1.NetworkPolicyPeerArgsDict], *ports: int
+) -> k8s.networking.v1.NetworkPolicyIngressRuleArgsDict:
+    """Admit some peers to these ports, or to all if none is given."""
+    opened: list[k8s.networking.v1.NetworkPolicyPortArgsDict] = [{"port": port, "protocol": "TCP"} for port in ports]
+    return {"from_": list(peers), "ports": opened or None}
+
+
+def create_network_policy(
+    owner: ClusterMember, rules: Sequence[k8s.networking.v1.NetworkPolicyIngressRuleArgsDict]
+) -> k8s.networking.v1.NetworkPolicy:
+    """Shut all else out of the component's pods. `kubectl port-forward` still works, as it crosses no network."""
+    return k8s.networking.v1.NetworkPolicy(
+        owner.name,
+        metadata=owner.metadata(owner.name),
+        spec={"pod_selector": selector(owner.name), "policy_types": ["Ingress"], "ingress": list(rules) or None},
+        opts=owner.kubernetes_options(),
+    )
+
+
+def role_ref(kind: str, name: str) -> k8s.rbac.v1.RoleRefArgsDict:
+    """Refer to a Role or a ClusterRole."""
+    return {"api_group": "rbac.authorization.k8s.io", "kind": kind, "name": name}
+
+
+def _wait(minutes: float, pool: Pool | None) -> tuple[Mapping[str, str], pulumi.CustomTimeouts | None]:
+    """Make Pulumi wait a little longer than Kubernetes does, so that the error is Kubernetes' own."""
+    if pool and pool.mode == "flex-start":  # The request for nodes can queue for days.
+        return _NO_WAIT_FOR_PODS, None
+    limit = f"{round(minutes) + 5}m"
+    return {}, pulumi.CustomTimeouts(create=limit, update=limit)

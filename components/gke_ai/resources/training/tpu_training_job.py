@@ -1,0 +1,130 @@
+"""TpuTrainingJob."""
+
+from __future__ import annotations
+
+import pulumi
+import pulumi_kubernetes as k8s
+
+from gke_ai.args.blueprint import Entry, TrainingJobEntry
+from gke_ai.args.training import TpuTrainingJobArgs
+from gke_ai.planning.scheduling.placement import place
+from gke_ai.planning.training.jobs import TrainingJob
+from gke_ai.resources.cluster.member import ClusterMember, plan_in
+from gke_ai.resources.component import ArgsDict, validated, with_links
+from gke_ai.resources.identity.binding import bucket_identity
+from gke_ai.resources.identity.buckets import WRITE_OBJECTS, bucket_link
+from gke_ai.resources.kubernetes import objects, pods, security
+from gke_ai.resources.pools.tpu import TpuNodePool
+from gke_ai.resources.training.results import results_bucket
+from gke_ai.resources.workloads.slice_jobs import start_on_pool
+
+_OUTPUT, _PACKAGES, _SCRIPT = "/output", "/packages", "/script"
+_CONFINED = "gke-ai/confined"
+
+
+class TpuTrainingJob(ClusterMember):
+    """A Job with one worker on each host of a slice. Its output folder is a bucket, so it resumes after preemption.
+
+    :param name: The name of the component, and of its Job.
+    :param args: What to run, and for how long at most.
+    :param opts: Pulumi's options.
+    :param pool: The pool whose slice it takes.
+    :param bucket: The name of your own bucket for the results, in place of a new one.
+    """
+
+    token = "TpuTrainingJob"
+
+    def __init__(
+        self,
+        name: str,
+        args: TpuTrainingJobArgs | ArgsDict,
+        opts: pulumi.ResourceOptions | None = None,
+        *,
+        pool: TpuNodePool,
+        bucket: pulumi.Input[str] | None = None,
+    ) -> None:
+        path, cluster = f"training_jobs.{name}", pool.cluster
+        args = validated(TpuTrainingJobArgs, args, path)
+        linked = with_links(TrainingJobEntry, args, pool=pool.name, bucket=bucket_link(args, bucket, path))
+        cluster.require("the Cloud Storage FUSE driver", path)
+        self.plan = plan = plan_in(cluster, Entry.of("training_jobs", name, linked), TrainingJob)
+        super().__init__(name, opts, cluster)
+
+        self.bucket, bucket = results_bucket(
+            self, plan.run, bucket, cluster.apis["storage"], delete_results=args.delete_results
+        )
+        self.results_url = pulumi.Output.concat("gs://", bucket, "/", plan.run.prefix)
+        identity = bucket_identity(self, f"{name}-trainer", bucket, WRITE_OBJECTS)
+        peers = objects.allow([{"pod_selector": objects.selector(name)}])
+        after = [*identity.resources, objects.create_network_policy(self, [peers])]
+
+        # Any user may write, since the image chooses its own.
+        folder = [f"only-dir={plan.run.prefix}output", "file-mode=666", "dir-mode=777"]
+        volumes = pods.Volumes().shared_memory().bucket(_OUTPUT, bucket, folder)
+        context: pulumi.Input[k8s.core.v1.SecurityContextArgsDict] = security.UNPRIVILEGED
+        if plan.run.script:
+            # A new pod template restarts a run. So the script's ConfigMap keeps the labels that it was made with,
+            # and a run that began without this one keeps its security context.
+            config_map, script = self.config_map(f"{name}-script", {"main.py": plan.run.script}, {_CONFINED: "true"})
+            volumes.config_map(_SCRIPT, config_map)
+            after.append(script)
+            if not args.image:
+                context = script.metadata.apply(
+                    lambda metadata: (
+                        security.CONFINED if _CONFINED in (metadata.labels or {}) else security.UNPRIVILEGED
+                    )
+                )
+        pod = self._pod(pool, volumes, identity.account, context)
+        self.job = start_on_pool(self, pool, pod, plan.pods, args.retries, after)
+        self.register_outputs({"results_url": self.results_url})
+
+    @property
+    def logs_command(self) -> str:
+        """The command that follows a worker's log."""
+        return f"kubectl logs --namespace {self.cluster.namespace} --follow job/{self.name} --container trainer"
+
+    def _pod(
+        self,
+        pool: TpuNodePool,
+        volumes: pods.Volumes,
+        account: str,
+        context: pulumi.Input[k8s.core.v1.SecurityContextArgsDict],
+    ) -> pods.Pod:
+        plan, args = self.plan, self.plan.args
+        placement = place(pool.plan, plan.pods.pod.devices)
+        ours = {"GKE_AI_OUTPUT_DIR": _OUTPUT, "PJRT_DEVICE": "TPU", "PYTHONUNBUFFERED": "1"}
+        installers: list[k8s.core.v1.ContainerArgsDict] = []
+        if plan.run.packages:
+            # A user base, unlike --target, lets pip keep what the image already has.
+            ours["PYTHONUSERBASE"] = _PACKAGES
+            installers.append(
+                {
+                    "name": "install",
+                    "image": plan.image,
+                    "command": ["python3", "-m", "pip", "install", "--user", "--no-cache-dir", "--"],
+                    "args": pods.literals(plan.run.packages),
+                    "env": pods.user_variables(args, ours),
+                    "volume_mounts": volumes.scratch(_PACKAGES).mounts[-1:],
+                    "security_context": context,
+                }
+            )
+        trainer: k8s.core.v1.ContainerArgsDict = {
+            "name": "trainer",
+            "image": plan.image,
+            "command": ["python3", f"{_SCRIPT}/main.py"] if plan.run.script else pods.literals(args.command),
+            "args": pods.literals(args.args),
+            "env": pods.user_variables(args, ours),
+            "resources": pods.requests(args.cpu, args.memory, plan.storage, placement),
+            "volume_mounts": volumes.mounts,
+            "security_context": context,
+            "termination_message_policy": "FallbackToLogsOnError",
+        }
+        return pods.Pod(
+            self.name,
+            [trainer],
+            placement,
+            account,
+            volumes.volumes,
+            annotations=pods.MOUNTS_A_BUCKET,
+            init_containers=installers,
+        )

@@ -1,0 +1,184 @@
+"""TpuVm."""
+
+from __future__ import annotations
+
+import pulumi
+import pulumi_gcp as gcp
+
+from gke_ai.args.blueprint import Entry, TpuVmEntry
+from gke_ai.args.training import TpuVmArgs
+from gke_ai.planning.training.tpu_vms import Vm
+from gke_ai.programs import tpu_vm as vm_program
+from gke_ai.resources.cluster.network import Network, create_network, existing_network
+from gke_ai.resources.cluster.node_pools import CLOUD_PLATFORM_SCOPE
+from gke_ai.resources.component import ArgsDict, Component, validated, with_links
+from gke_ai.resources.identity.buckets import BucketGrant, bucket_link, grant_on_bucket
+from gke_ai.resources.training.results import results_bucket
+from gke_ai.runtime.google import google_provider
+from gke_ai.runtime.program import current_program
+
+_APIS = ("cloudquotas", "cloudresourcemanager", "compute", "iam", "iap", "monitoring", "storage", "tpu")
+_SUBNET_RANGE = "10.0.0.0/20"
+_IAP_RANGE = "35.235.240.0/20"
+# Google requires the first of any account that calls the TPU API. The others are for its agents on the VM.
+_PROJECT_ROLES = ("roles/tpu.viewer", "roles/logging.logWriter", "roles/monitoring.metricWriter")
+
+
+class TpuVm(Component):
+    """A Cloud TPU VM with no public address, which stops or deletes itself at its deadline.
+
+    :param name: The component's name. Google's names for its parts follow from it.
+    :param args: The hardware, what to run, and for how long at most.
+    :param opts: Pulumi's options.
+    :param bucket: The name of your own bucket for the results, in place of a new one.
+    """
+
+    token = "TpuVm"
+
+    vm: gcp.tpu.V2Vm | None = None
+    """None once its script has ended and the VM is gone."""
+
+    def __init__(
+        self,
+        name: str,
+        args: TpuVmArgs | ArgsDict,
+        opts: pulumi.ResourceOptions | None = None,
+        *,
+        bucket: pulumi.Input[str] | None = None,
+    ) -> None:
+        path, program = f"tpu_vms.{name}", current_program()
+        args, project = validated(TpuVmArgs, args, path), program.project(google_provider(opts))
+        linked = with_links(TpuVmEntry, args, bucket=bucket_link(args, bucket, path))
+        self.plan = plan = program.plan_component(project, "", Entry.of("tpu_vms", name, linked), Vm)
+        super().__init__(name, opts, project)
+        self._prefix = project.scope.name_for(name, "vm", limit=30)
+        self._apis = self.enable_apis(*_APIS)
+
+        self.bucket, bucket = results_bucket(
+            self, plan.run, bucket, self._apis["storage"], delete_results=args.delete_results
+        )
+        self.results_url = pulumi.Output.concat("gs://", bucket, "/", plan.run.prefix if plan.run.script else "")
+        if not plan.finished:
+            self.vm = self._create_vm(bucket)
+        self.register_outputs({"results_url": self.results_url})
+
+    @property
+    def ssh_command(self) -> pulumi.Output[str]:
+        """The command that opens a shell on the VM."""
+        return pulumi.Output.format(
+            "gcloud alpha compute tpus tpu-vm ssh {0} --zone {1} --project {2} --tunnel-through-iap",
+            *(self.plan.node_name, self.plan.args.zone, self.project.id),
+        )
+
+    def _create_vm(self, bucket: pulumi.Input[str]) -> gcp.tpu.V2Vm:
+        plan, args, mode = self.plan, self.plan.args, self.plan.choice.mode
+        network, firewalls = self._network()
+        account, grants = self._account(bucket)
+        agent = gcp.projects.ServiceIdentity(
+            self.name,
+            project=self.project.id,
+            service="tpu.googleapis.com",
+            opts=self.google_options(depends_on=[self._apis["tpu"]]),
+        )
+        scheduling: dict[str, gcp.tpu.V2VmSchedulingConfigArgsDict] = {
+            "spot": {"spot": True},
+            "reservation": {"reserved": True},
+        }
+        return gcp.tpu.V2Vm(
+            self.name,
+            project=self.project.id,
+            name=plan.node_name,
+            zone=args.zone,
+            accelerator_type=plan.type.name,
+            runtime_version=args.runtime_version or plan.type.series.runtime_version,
+            scheduling_config=scheduling.get(mode),
+            network_config={"network": network.id, "subnetwork": network.subnet_id, "enable_external_ips": False},
+            service_account={"email": account.email, "scopes": [CLOUD_PLATFORM_SCOPE]},
+            description=f"gke-ai, {mode}",
+            tags=[self._prefix],
+            labels={**self.project.scope.labels, **args.resource_labels},
+            metadata=pulumi.Output.all(self.project.id, bucket).apply(lambda known: self._metadata(*known)),
+            opts=self.google_options(
+                depends_on=[agent, *grants, *firewalls, *network.egress],
+                # Google may echo more in these than we sent, which would replace the VM on every update.
+                # The description carries the mode instead.
+                ignore_changes=["networkConfigs", "schedulingConfig"],
+                replace_on_changes=["description"],
+                # On a timeout the provider forgets a VM that may still appear.
+                custom_timeouts=pulumi.CustomTimeouts(create="60m"),
+            ),
+        )
+
+    def _metadata(self, project: str, bucket: str) -> dict[str, str]:
+        plan = self.plan
+        settings = vm_program.Settings(
+            node=f"projects/{project}/locations/{plan.args.zone}/nodes/{plan.node_name}",
+            bucket=bucket,
+            prefix=plan.run.prefix,
+            max_hours=plan.args.max_hours,
+            end="stop" if plan.stops else "delete",
+            packages=list(plan.run.packages),
+            args=list(plan.args.args),
+            env=dict(plan.args.env),
+        )
+        return vm_program.metadata(settings, plan.run.script)
+
+    def _network(self) -> tuple[Network, list[pulumi.Resource]]:
+        plan = self.plan
+        if plan.args.network:
+            return existing_network(self, plan.args.network, plan.region), []
+        network = create_network(self, self._prefix, plan.region, _SUBNET_RANGE, self._apis["compute"])
+        rules: dict[str, tuple[str, gcp.compute.FirewallAllowArgsDict]] = {
+            "ssh": (_IAP_RANGE, {"protocol": "tcp", "ports": ["22"]})
+        }
+        if plan.type.hosts > 1:
+            rules["workers"] = (_SUBNET_RANGE, {"protocol": "all"})
+        return network, [
+            gcp.compute.Firewall(
+                f"{self.name}-{purpose}",
+                project=self.project.id,
+                name=f"{self._prefix}-{purpose}",
+                network=network.id,
+                source_ranges=[source],
+                target_tags=[self._prefix],
+                allows=[allowed],
+                opts=self.google_options(),
+            )
+            for purpose, (source, allowed) in rules.items()
+        ]
+
+    def _account(self, bucket: pulumi.Input[str]) -> tuple[gcp.serviceaccount.Account, list[pulumi.Resource]]:
+        account = gcp.serviceaccount.Account(
+            self.name,
+            project=self.project.id,
+            account_id=self._prefix,
+            display_name=f"TPU VM {self._prefix}",
+            opts=self.google_options(depends_on=[self._apis["iam"]]),
+        )
+        member = pulumi.Output.format("serviceAccount:{}", account.email)
+        # The TPU API has no resource conditions, so this reaches every TPU VM in the project.
+        ending_role = gcp.projects.IAMCustomRole(
+            self.name,
+            project=self.project.id,
+            # A deleted role's id cannot be used again for weeks, and a new account has a new unique id.
+            role_id=pulumi.Output.format("endTpuVm_{0}", account.unique_id),
+            title=f"End TPU VM {self._prefix}",
+            permissions=list(vm_program.PERMISSIONS),
+            opts=self.google_options(),
+        )
+        roles: dict[str, pulumi.Input[str]] = {
+            "end-itself": ending_role.name,
+            **{role: role for role in _PROJECT_ROLES},
+        }
+        grants = [
+            gcp.projects.IAMMember(
+                f"{self.name}-{key}",
+                project=self.project.id,
+                role=role,
+                member=member,
+                opts=self.google_options(depends_on=[self._apis["cloudresourcemanager"]]),
+            )
+            for key, role in roles.items()
+        ]
+        on_bucket = BucketGrant("bucket", bucket, ["roles/storage.objectUser"])
+        return account, [*grants, *grant_on_bucket(self, self.name, on_bucket, member)]
