@@ -12,6 +12,7 @@ from tests.e2e.images import jetstream
 from tests.e2e.stand_ins.cloud_storage import CloudStorage
 from tests.e2e.stand_ins.kaggle import Kaggle
 from tests.rig.engine import SECRETS
+from tests.rig.loopback import wait_until
 from tests.rig.tools import REPOSITORY
 
 NO_SOURCE = (
@@ -19,6 +20,7 @@ NO_SOURCE = (
 )
 pytestmark = [pytest.mark.e2e, pytest.mark.skipif(not jetstream.has_source(), reason=NO_SOURCE)]
 
+GRPC_PORT = 9000
 SENTENCE = "Hello from a tiny converted model."
 
 
@@ -76,3 +78,13 @@ def test_the_server_logs_nothing_for_an_answer(cluster, outputs):
     before = server.log
     generate()
     assert server.log.removeprefix(before) == ""
+
+
+def test_a_deleted_pod_waits_for_its_callers_and_then_frees_its_chips(cluster, outputs):
+    pod = cluster.pods("gemma")[-1]
+    server = pod.containers[0]
+    with pod.node.network.connect(pod.address, GRPC_PORT, PATIENCE):
+        cluster.api.request("DELETE", cluster.api.path({**pod.manifest, "apiVersion": "v1", "kind": "Pod"}))
+        wait_until(lambda: server.sigterm_time, cluster.logs)
+        assert server.process.wait(3) is None
+    assert server.process.wait(10) == 0

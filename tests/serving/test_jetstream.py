@@ -146,7 +146,7 @@ def test_a_secret_typed_in_plain_text_is_warned_about_and_never_shown():
 
 
 def test_the_log_filter_drops_only_the_lines_for_each_token(report, tmp_path):
-    for name, text in report.one("ConfigMap", "gemma-logging").inputs["data"].items():
+    for name, text in report.one("ConfigMap", "gemma-sitecustomize").inputs["data"].items():
         (tmp_path / name).write_text(text)
     for name in ("orchestrator", "server"):
         (tmp_path / f"{name}.py").write_text(

@@ -77,20 +77,27 @@ class GemmaJetStreamStack(ModelServer):
     def _server(self, args: GemmaJetStreamStackArgs) -> ServerPod:
         engine = self.plan.engine
         flags = pods.literals(f"{flag}={value}" for flag, value in engine.flags.items()) or []
-        log_filter_name, log_filter = self.config_map(
-            f"{self.name}-logging", pods.program_files("jetstream_logging", "sitecustomize.py")
+        patch_name, patch = self.config_map(
+            f"{self.name}-sitecustomize", pods.program_files("jetstream", "sitecustomize.py")
         )
-        volumes = pods.Volumes().config_map("/logging", log_filter_name)
+        volumes = pods.Volumes().config_map("/sitecustomize", patch_name)
+        # Another image cannot drain, so it stays up for as long as the sidecar may need it.
+        start: k8s.core.v1.ContainerArgsDict = {"name": "jetstream", "lifecycle": pods.delay_stop(pods.DRAIN_SECONDS)}
+        if is_pinned(engine.image):
+            start = {
+                "name": "jetstream",
+                # What the image's entry point runs. That is a shell script, which would not pass on SIGTERM.
+                "command": ["python3", "MaxText/maxengine_server.py", "MaxText/configs/base.yml"],
+                "working_dir": "/maxtext",
+                "env": pods.variables({"PYTHONPATH": "/sitecustomize"}),
+                "lifecycle": pods.delay_stop(),
+            }
         return ServerPod(
             container={
-                "name": "jetstream",
+                **start,
                 "args": [*flags, pulumi.Output.concat("load_parameters_path=", self.checkpoint)],
                 "ports": [{"container_port": GRPC_PORT}, {"container_port": METRICS_PORT}],
-                # Another image may have a path of its own.
-                "env": pods.variables({"PYTHONPATH": "/logging"}) if is_pinned(engine.image) else None,
                 "volume_mounts": volumes.mounts,
-                # It cannot drain, so it stays up while the sidecar does.
-                "lifecycle": pods.delay_stop(pods.DRAIN_SECONDS),
             },
             # The sidecar answers even when the engine is down. This port opens once the weights are loaded.
             probe={"tcp_socket": {"port": GRPC_PORT}},
@@ -107,7 +114,7 @@ class GemmaJetStreamStack(ModelServer):
                 }
             ],
             volumes=volumes.volumes,
-            after=[log_filter, *([self.conversion_job] if self.conversion_job else [])],
+            after=[patch, *([self.conversion_job] if self.conversion_job else [])],
         )
 
     def _convert(self, job: PodGroup, kaggle_json: pulumi.Output[str]) -> k8s.batch.v1.Job:
