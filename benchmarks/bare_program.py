@@ -29,7 +29,11 @@ def _lines(report: Report) -> Iterator[str]:
         after = ", ".join(variables[other] for other in resource.depends_on)
         provider = variables.get(resource.request.provider.rpartition("::")[0])
         options = f"pulumi.ResourceOptions(depends_on=[{after}], provider={provider})"
-        yield f"{variables[urn]} = {_constructor(resource)}({variables[urn]!r}, opts={options}, {_arguments(resource)})"
+        if resource.type.startswith("pulumi-python:"):
+            call = f"pulumi.CustomResource({resource.type!r}, {variables[urn]!r}, {resource.inputs!r}, {options})"
+        else:
+            call = f"{_constructor(resource)}({variables[urn]!r}, opts={options}, {_arguments(resource)})"
+        yield f"{variables[urn]} = {call}"
 
 
 def _constructor(resource: Resource) -> str:

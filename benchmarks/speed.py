@@ -18,7 +18,7 @@ from tests.rig.engine import BIN, Rig, Stack
 from tests.rig.resources import UNKNOWN, Resource
 from tests.rig.tools import REPOSITORY, program
 
-ROUNDS = 7
+ROUNDS = 5
 _PRINT_PEAK_KB = (
     "import resource, subprocess, sys; subprocess.run(sys.argv[1:], capture_output=True); "
     "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"

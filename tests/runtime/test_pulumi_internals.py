@@ -2,6 +2,8 @@
 
 import asyncio
 import re
+import subprocess
+import sys
 
 import pulumi
 import pulumi_gcp as gcp
@@ -92,3 +94,26 @@ def test_a_check_runs_after_the_programs_own_code_unless_that_fails():
 def test_secrets_are_hidden_in_what_is_recorded():
     report = testing.plan(lambda: resource("a", {"keys": [pulumi.Output.secret("hunter2"), 1.5, True]}))
     assert report.one("Thing").inputs == {"keys": [testing.SECRET, 1.5, True]}
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "assert callable(gcp.compute.get_zones) and callable(gcp.compute.get_zones)",
+        "assert gcp.compute.FirewallAllowArgs",
+        "from pulumi_gcp.compute import *; assert Disk",
+        "assert 'Disk' in dir(gcp.compute)",
+        "assert not hasattr(gcp.compute, 'Nothing')",
+    ],
+)
+def test_a_package_loads_one_class_at_a_time_and_all_of_itself_for_anything_else(use):
+    code = f"""
+import sys, pulumi_gcp as gcp
+from gke_ai.runtime.pulumi_internals import load_classes_singly
+load_classes_singly(gcp.compute)
+first = gcp.compute.SSLPolicy, gcp.compute.RouterNat
+assert "pulumi_gcp.compute.disk" not in sys.modules
+{use}
+assert "pulumi_gcp.compute.disk" in sys.modules and first == (gcp.compute.SSLPolicy, gcp.compute.RouterNat)
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -4,6 +4,9 @@ import logging
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib import import_module
+from importlib.util import find_spec
+from types import ModuleType
 from typing import Any, TypeVar
 
 import pulumi
@@ -11,6 +14,7 @@ from google.protobuf.struct_pb2 import Struct, Value
 from pulumi.runtime import config, rpc, settings
 from pulumi.runtime.mocks import MockEngine, MockMonitor, MockSettings
 from pulumi.runtime.proto import resource_pb2
+from pydantic.alias_generators import to_snake
 
 T = TypeVar("T")
 
@@ -74,6 +78,30 @@ def at_program_end(check: Callable[[], None]) -> None:
                 check()
 
         stack.register_outputs = finish  # type: ignore[attr-defined]
+
+
+def load_classes_singly(package: ModuleType) -> None:
+    """Make an SDK's package that has not run yet import each resource class alone, not its hundreds together.
+
+    Any name that is not such a class loads the whole package, as it would have.
+    """
+    if type(package) is ModuleType:  # Pulumi gives a package this type once it has run.
+        return
+    package.__class__ = ModuleType
+    namespace = vars(package)
+
+    def load_all() -> ModuleType:
+        del namespace["__getattr__"], namespace["__dir__"]
+        namespace["__loader__"].exec_module(package)
+        return package
+
+    def find(name: str) -> object:
+        module = f"{package.__name__}.{to_snake(name)}"
+        if name == "outputs":  # Each class's module imports it through the package.
+            return import_module(module)
+        return getattr(import_module(module) if name[0].isupper() and find_spec(module) else load_all(), name)
+
+    namespace |= {"__getattr__": find, "__dir__": lambda: dir(load_all())}
 
 
 @dataclass(frozen=True)
