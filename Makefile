@@ -17,7 +17,7 @@ can-run-pods:
 
 test: .venv/dev-installed .venv-checkov/installed $(RIG)
 	$(BIN)/python -m tests.rig.crds
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 test-unit: .venv/dev-installed
 	$(BIN)/pytest -n 2 -m "not rig and not chat and not training and not e2e"

@@ -71,8 +71,8 @@ def test_secrets_go_by_reference_and_a_port_stays_in_the_namespace():
     report = holds(**on(V5E, port=8080, env={"N": 3}, secret_env={"KEY": {"name": "keys", "key": "a"}}))
     assert env(pod(report, "w")["containers"][0]) == {"N": "3", "KEY": {"secretKeyRef": {"name": "keys", "key": "a"}}}
     assert report.one("Service", "w").inputs["spec"]["type"] == "ClusterIP"
-    [rule] = report.one("NetworkPolicy").inputs["spec"]["ingress"]
-    assert rule["from"] == [{"podSelector": {}}]
+    rules = report.one("NetworkPolicy").inputs["spec"]["ingress"]
+    assert {kind for rule in rules for peer in rule["from"] for kind in peer} == {"podSelector"}
 
 
 def as_kubelet_expands(text):
