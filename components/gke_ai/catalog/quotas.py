@@ -31,7 +31,7 @@ class Metric(NamedTuple):
 
 
 class QuotaPair(NamedTuple):
-    """What on-demand capacity draws on, and what spot and flex-start do. None where Google has none."""
+    """What on-demand capacity uses, and what spot and flex-start use. None where Google has none."""
 
     standard: Metric | None
     preemptible: Metric | None

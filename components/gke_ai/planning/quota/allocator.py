@@ -145,7 +145,7 @@ class _Allocator:
         return Choice(mode, reason)
 
     def _check_maximum(self, demand: Demand, mode: Mode, findings: Findings) -> None:
-        """Warns of each pool that cannot reach its maximum even while the others stay as they are."""
+        """Warn of each pool that cannot reach its maximum even while the others stay as they are."""
         usage = self._usage
         for each in modes_in_use(demand, mode):
             allocated = max(running(demand, each), demand.needed if each == mode else 0)
@@ -193,5 +193,5 @@ class _Allocator:
                 findings.could_not_check("quota", messages.unknown(list(names), cause) if cause else messages.NOT_READ)
 
     def _keys(self, demand: Demand, mode: Mode) -> list[QuotaKey]:
-        draws = (self._usage.per_unit(demand.unit, each) for each in modes_in_use(demand, mode))
-        return [key for draw in draws for key in draw.amounts]
+        per_mode = (self._usage.per_unit(demand.unit, each) for each in modes_in_use(demand, mode))
+        return [key for per_unit in per_mode for key in per_unit.amounts]

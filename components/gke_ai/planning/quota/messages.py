@@ -51,7 +51,7 @@ def _free(usage: QuotaUsage, key: QuotaKey, own: int = 0, word: str = " free") -
 
 
 def _ask(usage: QuotaUsage, key: QuotaKey, total: int, kind: str = "", *, name: bool = False) -> str:
-    """`total` is what the whole stack would draw."""
+    """`total` is what the whole stack would use."""
     more = _count(usage.missing(key, total), key.metric.unit, f"more {kind}".strip())
     return f"Ask for {more}{f' ({key.metric})' if name else ''}: {usage.quotas.link(key.metric)}"
 
@@ -109,8 +109,8 @@ def do_not_fit_together(usage: QuotaUsage, group: Sequence[tuple[Demand, Options
     for _, options in group:
         first_choices.update(next(iter(options.values())))
     for key in usage.short(first_choices):
-        total_drawn = usage.allocated[key] + first_choices[key]
-        sentences.append(_ask(usage, key, total_drawn, name=len(keys) > 1))
+        total_used = usage.allocated[key] + first_choices[key]
+        sentences.append(_ask(usage, key, total_used, name=len(keys) > 1))
     return " ".join(sentences)
 
 

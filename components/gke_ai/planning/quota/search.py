@@ -64,7 +64,7 @@ def pick(options: Sequence[tuple[Vector, ...]], room: Vector, kinds: Sequence[Ha
     try:
         return _search(options, room, kinds)
     except SearchLimitError:
-        # Placing the largest first settles maximum hard cases, at the cost of the order of preference.
+        # Placing the largest first solves most hard cases, at the cost of the order of preference.
         order = sorted(range(len(options)), key=lambda index: (-min(map(sum, options[index])), options[index]))
         picks = _search([options[index] for index in order], room, kinds)
         return picks and [choice for _, choice in sorted(zip(order, picks, strict=True))]
