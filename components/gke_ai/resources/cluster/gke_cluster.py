@@ -16,7 +16,7 @@ from gke_ai.planning.plan import R
 from gke_ai.planning.pools.pool import Pool
 from gke_ai.resources.cluster.access import kubeconfig
 from gke_ai.resources.cluster.network import Network, create_network, existing_network
-from gke_ai.resources.cluster.node_pools import CLOUD_PLATFORM_SCOPE, create_node_pools
+from gke_ai.resources.cluster.node_pools import base_node_config, create_node_pools
 from gke_ai.resources.component import ArgsDict, Component, validated
 from gke_ai.runtime.existing_cluster import ExistingCluster, Feature
 from gke_ai.runtime.google import google_provider, provider_in
@@ -199,7 +199,7 @@ class GkeCluster(Component):
             },
             remove_default_node_pool=True,
             initial_node_count=1,
-            node_config=self._first_pool_config(plan.first_pool),
+            node_config=base_node_config(self, plan.first_pool),
             opts=self.google_options(
                 depends_on=[*(self.apis[api] for api in ("container", "logging", "monitoring")), *self.before_nodes],
                 # They describe the temporary first pool. Once it is gone, they would look like drift.
@@ -219,18 +219,6 @@ class GkeCluster(Component):
         dns_name = self.cluster.control_plane_endpoints_config.dns_endpoint_config.endpoint.apply(_known)
         self.kubeconfig = kubeconfig(plan.gke_name, self.project, dns_name)
         return dns_name
-
-    def _first_pool_config(self, pool: Pool) -> gcp.container.ClusterNodeConfigArgsDict:
-        return {
-            "machine_type": pool.machine.name,
-            "image_type": "COS_CONTAINERD",
-            "disk_type": pool.disk_type,
-            "disk_size_gb": pool.disk_gb,
-            "service_account": self.node_account.email,
-            "oauth_scopes": [CLOUD_PLATFORM_SCOPE],
-            "workload_metadata_config": {"mode": "GKE_METADATA"},
-            "shielded_instance_config": {"enable_secure_boot": True, "enable_integrity_monitoring": True},
-        }
 
     def _use_cluster(self, cluster_name: pulumi.Input[str]) -> pulumi.Output[str]:
         self.cluster_name = pulumi.Output.from_input(cluster_name)

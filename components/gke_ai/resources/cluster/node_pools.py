@@ -90,11 +90,8 @@ def _autoscaling(pool: Pool, planned: GkeNodePool) -> gcp.container.NodePoolAuto
     }
 
 
-def _node_config(cluster: GkeCluster, pool: Pool, planned: GkeNodePool) -> gcp.container.NodePoolNodeConfigArgsDict:
-    is_flex, local_ssds = planned.mode == "flex-start", pool.machine.local_ssds
-    taints: list[gcp.container.NodePoolNodeConfigTaintArgsDict] = [
-        {"key": taint.key, "value": taint.value, "effect": _GKE_EFFECTS[taint.effect]} for taint in pool.all_taints
-    ]
+def base_node_config(cluster: GkeCluster, pool: Pool) -> gcp.container.NodePoolNodeConfigArgsDict:
+    """Give the machine, identity and hardening that every node has, even in the cluster's temporary first pool."""
     return {
         "machine_type": pool.machine.name,
         "image_type": "COS_CONTAINERD",
@@ -104,6 +101,16 @@ def _node_config(cluster: GkeCluster, pool: Pool, planned: GkeNodePool) -> gcp.c
         "oauth_scopes": [CLOUD_PLATFORM_SCOPE],
         "workload_metadata_config": {"mode": "GKE_METADATA"},
         "shielded_instance_config": {"enable_secure_boot": True, "enable_integrity_monitoring": True},
+    }
+
+
+def _node_config(cluster: GkeCluster, pool: Pool, planned: GkeNodePool) -> gcp.container.NodePoolNodeConfigArgsDict:
+    is_flex, local_ssds = planned.mode == "flex-start", pool.machine.local_ssds
+    taints: list[gcp.container.NodePoolNodeConfigTaintArgsDict] = [
+        {"key": taint.key, "value": taint.value, "effect": _GKE_EFFECTS[taint.effect]} for taint in pool.all_taints
+    ]
+    return {
+        **base_node_config(cluster, pool),
         "spot": planned.mode == "spot",
         "flex_start": is_flex or None,
         "max_run_duration": _FLEX_START_DURATION if is_flex else None,
