@@ -13,12 +13,6 @@ SPOT, ON_DEMAND = "PREEMPTIBLE_TPU_LITE_PODSLICE_V5", "TPU_LITE_PODSLICE_V5"
 LAB = {"lab": {"accelerator_type": "v6e-1", "zone": "us-central1-b", "max_hours": 1}}
 
 
-@pytest.fixture
-def cloud(rig):
-    with rig.cloud(kubernetes=False) as cloud:
-        yield cloud
-
-
 def stopped(stack):
     result = stack.up(check=False)
     assert not result.ok and "Traceback" not in result.output, result.output

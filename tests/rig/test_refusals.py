@@ -12,12 +12,6 @@ from tests.rig.tools import REPOSITORY
 pytestmark = pytest.mark.rig
 
 
-@pytest.fixture
-def cloud(rig):
-    with rig.cloud(kubernetes=False) as cloud:
-        yield cloud
-
-
 def refusal(stack):
     result = stack.up(check=False)
     assert not result.ok and "Traceback" not in result.output
